@@ -1,0 +1,1 @@
+"""Presets that resolve by name: networks, training recipes and clusters."""

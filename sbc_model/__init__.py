@@ -1,0 +1,1 @@
+"""SBC-UNet3+: the network, its decoding, training and scoring. Knows nothing of slides."""

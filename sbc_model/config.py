@@ -1,0 +1,61 @@
+"""YAML configuration: presets found by name, and validation that names the key at fault."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from .errors import UsageError
+
+
+class Config(pydantic.BaseModel):
+    """Settings that cannot change and that refuse unknown keys."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+C = TypeVar("C", bound=Config)
+
+
+def find_config(kind: str, name: str | Path) -> Path:
+    """The preset `configs/<kind>/<name>.yaml`, or else the file `name`."""
+    presets = {path.stem: path for path in Path(str(files("sbc_configs") / kind)).glob("*.yaml")}
+    path = presets.get(str(name).lower(), Path(name))
+    if not path.is_file():
+        raise UsageError(f"{name}: no such file, and not one of the {kind} ({', '.join(sorted(presets))})")
+    return path
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML file; an empty file is an empty mapping."""
+    try:
+        values = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"{path}: not readable as YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict):
+        raise UsageError(f"{path}: expected lines of the form 'key: value'")
+    return values
+
+
+def validate(schema: type[C], values: Mapping[str, Any], source: object) -> C:
+    """`values` as a `schema`, or an error that lists each wrong key of `source`."""
+    try:
+        return schema.model_validate(values)
+    except pydantic.ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key = ".".join(map(str, fault["loc"]))
+            message = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "extra_forbidden":
+                faults.append(f"unknown key '{key}'")
+            else:
+                faults.append(f"{key}: {message}" if key else message)
+        raise UsageError(f"{source}: {'; '.join(faults)}") from None
+
+
+def load_config(schema: type[C], kind: str, name: str | Path) -> C:
+    """A preset or a user's file, validated."""
+    return validate(schema, read_yaml(find_config(kind, name)), name)

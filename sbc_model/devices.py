@@ -1,0 +1,27 @@
+"""Choosing where, and in which number format, the network runs."""
+
+import torch
+
+from .errors import UsageError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """CUDA when there is one, else MPS, else the CPU; or the named device, if it is there."""
+    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    if name.lower() == "auto":
+        return torch.device(next(kind for kind, count in counts.items() if count))
+    kind, _, index = name.lower().partition(":")
+    if kind not in counts or not (index or "0").isdecimal():
+        raise UsageError(f"'{name}' is not a device; use auto, cpu, mps, cuda or cuda:N")
+    if int(index or 0) >= counts[kind]:
+        raise UsageError(f"the device '{name}' is not available here")
+    return torch.device(f"{kind}:{index}" if index else kind)
+
+
+def training_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it, as it is only slower where it is emulated."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32

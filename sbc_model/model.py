@@ -1,0 +1,87 @@
+"""A model, and the one safetensors file that holds it."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import safetensors
+import safetensors.torch
+import torch
+
+from .config import validate
+from .errors import ModelError, UsageError
+from .files import atomic
+from .network import SBCUNet3Plus
+from .spec import ModelSpec
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"
+BUNDLED = Path(__file__).parent / "weights"
+DEFAULT_MODEL = "fast"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    spec: ModelSpec
+    network: SBCUNet3Plus
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The values that each convolution meets, by its name; with them, a CPU can run it in int8."""
+
+    @classmethod
+    def untrained(cls, spec: ModelSpec) -> Self:
+        return cls(spec, SBCUNet3Plus(spec.architecture, len(spec.classes)))
+
+    @cached_property
+    def sha256(self) -> str:
+        """The hash of the model's file."""
+        return hashlib.sha256(self._serialise()).hexdigest()
+
+    def save(self, path: Path) -> None:
+        with atomic(path) as scratch:
+            scratch.write_bytes(self._serialise())
+
+    def _serialise(self) -> bytes:
+        # Kernels are nearly all of the bytes, and lose nothing that matters in half precision.
+        tensors = {
+            name: (tensor.half() if tensor.ndim == 4 else tensor).cpu().contiguous()
+            for name, tensor in self.network.state_dict().items()
+        }
+        header = {"format_version": FORMAT_VERSION, "spec": self.spec.model_dump(), "ranges": self.ranges}
+        return safetensors.torch.save(tensors, {"sbc-wsi": json.dumps(header)})
+
+
+def find_model(name: str | Path) -> Path:
+    """The file behind a bundled model's name, a training folder or a path."""
+    bundled = {path.stem: path for path in BUNDLED.glob("*.safetensors")}
+    path = bundled.get(str(name).lower(), Path(name))
+    if path.is_dir():
+        path = path / FILE_NAME
+        if not path.is_file():
+            raise ModelError(f"{name}: holds no {FILE_NAME}; if its training was stopped, run the same command again")
+    if not path.is_file():
+        raise ModelError(
+            f"{name}: no such model. Trained weights come for: {', '.join(bundled)}; make others with 'sbc-wsi train'"
+        )
+    return path
+
+
+def load_model(name: str | Path = DEFAULT_MODEL) -> Model:
+    path = find_model(name)
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["sbc-wsi"])
+        if header["format_version"] > FORMAT_VERSION:
+            raise ModelError(f"{path}: made by a newer sbc-wsi (format {header['format_version']}); upgrade to read it")
+        spec = validate(ModelSpec, header["spec"], "its header")
+        with torch.random.fork_rng([]):
+            network = SBCUNet3Plus(spec.architecture, len(spec.classes))
+        network.load_state_dict(safetensors.torch.load_file(path))
+        ranges = {layer: (low, high) for layer, (low, high) in header["ranges"].items()}
+    except KeyError:
+        raise ModelError(f"{path}: a safetensors file, but not an sbc-wsi model") from None
+    except (safetensors.SafetensorError, OSError, RuntimeError, TypeError, ValueError, UsageError) as error:
+        raise ModelError(f"{path}: not a readable model ({str(error).splitlines()[0]})") from None
+    return Model(spec, network.eval(), ranges)

@@ -1,0 +1,89 @@
+"""SBC-UNet3+: one encoder, a segmentation branch, a boundary branch, and the module that classifies from both."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..spec import CLASS_STRIDE, Architecture
+from .cgm import FeatureCGM, MapCGM
+from .encoders import Encoder
+from .layers import GaussianSmoothing
+from .unet3plus import Decoder
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
+
+
+class Logits(NamedTuple):
+    """What training sees. Each is (batch, channel, y, x)."""
+
+    segmentation: Tensor
+    """Background, then the classes."""
+    boundary: Tensor
+    """The boundary, then (with offsets) the way to the nucleus's centre, down and right."""
+    classes: Tensor
+    """The classes, at the resolution of the decoders."""
+
+
+class Maps(NamedTuple):
+    """What is blended and decoded. Each ends in (channel, y, x)."""
+
+    shape: Tensor
+    """The probability of a nucleus, then the two offsets or, without them, the smoothed boundary."""
+    classes: Tensor
+    """Class probabilities, one every CLASS_STRIDE pixels."""
+
+
+class SBCUNet3Plus(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, architecture: Architecture, classes: int) -> None:
+        super().__init__()
+        self.architecture = a = architecture
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(1, 3, 1, 1), persistent=False)
+        self.encoder = Encoder(a)
+        self.segmentation_decoder = Decoder(a)
+        self.boundary_decoder = Decoder(a)
+        self.stride = self.encoder.first_stride * 2**self.boundary_decoder.level
+        width = a.decoder_widths[0]
+        self.segmentation_head = self._head(width, a.segmentation_classes, 3 if self.stride == 1 else 1)
+        self.boundary_head = self._head(width, 3 if a.offsets else 1, 3)
+        self.smoothing = GaussianSmoothing(a.boundary_sigma)
+        self.cgm = (
+            MapCGM(a.segmentation_classes, a.cgm_width)
+            if a.cgm == "maps"
+            else FeatureCGM(width, a.cgm_width, a.encoder_widths[-1], a.context_width, 2 ** len(a.decoder_widths))
+        )
+        self.class_stride = 1 if a.cgm == "maps" else self.stride
+        self.class_head = nn.Conv2d(a.cgm_width, classes, 1)
+
+    def _head(self, width: int, channels: int, kernel: int) -> nn.Module:
+        conv = nn.Conv2d(width, channels * self.stride**2, kernel, padding=kernel // 2)
+        return nn.Sequential(conv, nn.PixelShuffle(self.stride))
+
+    def forward(self, rgb: Tensor) -> Logits:
+        """`rgb` is (batch, 3, y, x) and runs from 0 to 255."""
+        encoded = self.encoder((rgb - self.mean) / self.deviation)
+        segmentation_features = self.segmentation_decoder(encoded)
+        boundary_features = self.boundary_decoder(encoded)
+        segmentation = self.segmentation_head(segmentation_features)
+        boundary = self.boundary_head(boundary_features)
+        if self.architecture.cgm == "maps":
+            fused = self.cgm(segmentation.softmax(1), self.smoothed_boundary(boundary))
+        else:
+            fused = self.cgm(segmentation_features, boundary_features, encoded[-1])
+        return Logits(segmentation, boundary, self.class_head(fused))
+
+    def smoothed_boundary(self, boundary: Tensor) -> Tensor:
+        return self.smoothing(boundary[:, :1].sigmoid())
+
+    def maps(self, logits: Logits) -> Maps:
+        nucleus = 1 - logits.segmentation.softmax(1)[:, :1]
+        parting = logits.boundary[:, 1:] if self.architecture.offsets else self.smoothed_boundary(logits.boundary)
+        classes = logits.classes.softmax(1)
+        if self.class_stride != CLASS_STRIDE:
+            classes = nn.functional.interpolate(classes, scale_factor=self.class_stride / CLASS_STRIDE, mode="bilinear")
+        return Maps(torch.cat([nucleus, parting], 1), classes)

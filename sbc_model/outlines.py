@@ -1,0 +1,101 @@
+"""Many polygons in two arrays, and their painting into masks."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .box import Box
+from .kernels import kernel
+
+PRECISION = 100
+"""Vertices are whole hundredths of a pixel, the grid that QuPath snaps to."""
+TINY_AREA = 12
+
+
+@dataclass(frozen=True)
+class Outlines:
+    vertices: np.ndarray
+    """(v, 2) int32 (x, y) in 1 / PRECISION pixels. Each ring ends with its first vertex."""
+    starts: np.ndarray
+    """(n + 1,) int32: ring i is vertices[starts[i] : starts[i + 1]]."""
+
+    @classmethod
+    def from_counts(cls, vertices: np.ndarray, counts: np.ndarray) -> Self:
+        starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+        return cls(np.array(vertices, np.int32, order="C"), starts)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, keep: np.ndarray) -> Self:
+        """The rings where the boolean `keep` is true."""
+        counts = np.diff(self.starts)
+        return self.from_counts(self.vertices.compress(np.repeat(keep, counts), axis=0), counts[keep])
+
+    def paint(self, values: np.ndarray, box: Box, step: float = 1.0) -> np.ndarray:
+        """An image of `box` in which pixels, `step` wide, take the value of the ring around their centre.
+
+        Smaller rings lie on top, and at a step of 1 or less no ring is left without a pixel.
+        """
+        canvas = np.zeros((box.height, box.width), values.dtype)
+        areas = _areas(self.vertices, self.starts)
+        order = np.lexsort((*self.vertices[self.starts[:-1]].T, -areas))
+        tiny = (areas < TINY_AREA * (step * PRECISION) ** 2) & (step <= 1)
+        _paint(canvas, self.vertices, self.starts, np.array(values), order, tiny, box.x0, box.y0, step * PRECISION)
+        return canvas
+
+
+@kernel
+def _areas(vertices: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    areas = np.zeros(len(starts) - 1)
+    for ring in range(len(areas)):
+        twice = 0
+        for v in range(starts[ring], starts[ring + 1] - 1):
+            twice += (np.int64(vertices[v, 0]) + vertices[v + 1, 0]) * (vertices[v + 1, 1] - vertices[v, 1])
+        areas[ring] = abs(twice) / 2
+    return areas
+
+
+@kernel
+def _paint(
+    canvas: np.ndarray,
+    vertices: np.ndarray,
+    starts: np.ndarray,
+    values: np.ndarray,
+    order: np.ndarray,
+    tiny: np.ndarray,
+    x0: int,
+    y0: int,
+    unit: float,
+) -> None:
+    height, width = canvas.shape
+    crossings = np.empty(len(vertices), np.int64)
+    for ring in order:
+        first, last = starts[ring], starts[ring + 1] - 1
+        top = bottom = vertices[first, 1]
+        sum_x = sum_y = 0.0
+        for v in range(first, last):
+            top, bottom = min(top, vertices[v, 1]), max(bottom, vertices[v, 1])
+            sum_x, sum_y = sum_x + vertices[v, 0], sum_y + vertices[v, 1]
+        for row in range(max(math.ceil(top / unit - 0.5) - y0, 0), min(math.ceil(bottom / unit - 0.5) - y0, height)):
+            y = (row + y0 + 0.5) * unit
+            count = 0
+            for v in range(first, last):
+                ax, ay, bx, by = vertices[v, 0], vertices[v, 1], vertices[v + 1, 0], vertices[v + 1, 1]
+                if (ay <= y) != (by <= y):
+                    column = math.ceil((ax + (y - ay) * (bx - ax) / (by - ay)) / unit - 0.5) - x0
+                    at = count
+                    while at and crossings[at - 1] > column:
+                        crossings[at] = crossings[at - 1]
+                        at -= 1
+                    crossings[at] = column
+                    count += 1
+            for pair in range(0, count, 2):
+                for column in range(max(crossings[pair], 0), min(crossings[pair + 1], width)):
+                    canvas[row, column] = values[ring]
+        if tiny[ring]:
+            row, column = math.floor(sum_y / (last - first) / unit) - y0, math.floor(sum_x / (last - first) / unit) - x0
+            if 0 <= row < height and 0 <= column < width:
+                canvas[row, column] = values[ring]

@@ -1,0 +1,60 @@
+"""CSV files as spreadsheets save them."""
+
+import csv
+import io
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from .errors import UsageError
+
+SEPARATORS = ",;\t|"
+MAX_BYTES = 64 * 2**20
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    """By column name: in lower case for the columns that the caller knows, else as typed."""
+
+
+def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> list[Row]:
+    """The rows below the first line that names every `required` column, whatever the separator and letter case."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{path}: larger than the {MAX_BYTES // 2**20} MB that a table may have")
+        text = path.read_text("utf-8-sig")
+        for separator in SEPARATORS:
+            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+            for header in reader:
+                if set(required) <= {cell.strip().lower() for cell in header}:
+                    names = _column_names(path, header, {*required, *optional})
+                    lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+                    return [_row(path, names, line, cells) for line, cells in lines if any(cells)]
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except (UnicodeDecodeError, csv.Error):
+        raise UsageError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
+    raise UsageError(f"{path}: no header row with the column{'s' * (len(required) > 1)} {', '.join(required)}")
+
+
+def read_number(path: Path, row: Row, column: str) -> float:
+    """A cell as a number, with a decimal point or comma."""
+    try:
+        return float(row.cells[column].replace(",", "."))
+    except ValueError:
+        raise UsageError(f"{path}, line {row.line}: {column} is '{row.cells[column]}', not a number") from None
+
+
+def _column_names(path: Path, header: list[str], known: set[str]) -> list[str]:
+    names = [name.lower() if name.lower() in known else name for name in map(str.strip, header)]
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise UsageError(f"{path}: two columns are named '{name}'")
+    return names
+
+
+def _row(path: Path, names: list[str], line: int, cells: list[str]) -> Row:
+    if any(cells[len(names) :]):
+        raise UsageError(f"{path}, line {line}: more cells than the header has; quote a cell that holds the separator")
+    return Row(line, {name: cell for name, cell in zip(names, cells + [""] * len(names)) if name})
