@@ -14,13 +14,11 @@ import torch
 from .config import validate
 from .errors import ModelError, UsageError
 from .files import atomic
+from .locate import DEFAULT_MODEL, find_model
 from .network import SBCUNet3Plus
 from .spec import ModelSpec
 
 FORMAT_VERSION = 1
-FILE_NAME = "model.safetensors"
-BUNDLED = Path(__file__).parent / "weights"
-DEFAULT_MODEL = "fast"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +49,6 @@ class Model:
         }
         header = {"format_version": FORMAT_VERSION, "spec": self.spec.model_dump(), "ranges": self.ranges}
         return safetensors.torch.save(tensors, {"sbc-wsi": json.dumps(header)})
-
-
-def find_model(name: str | Path) -> Path:
-    """The file behind a bundled model's name, a training folder or a path."""
-    bundled = {path.stem: path for path in BUNDLED.glob("*.safetensors")}
-    path = bundled.get(str(name).lower(), Path(name))
-    if path.is_dir():
-        path = path / FILE_NAME
-        if not path.is_file():
-            raise ModelError(f"{name}: holds no {FILE_NAME}; if its training was stopped, run the same command again")
-    if not path.is_file():
-        raise ModelError(
-            f"{name}: no such model. Trained weights come for: {', '.join(bundled)}; make others with 'sbc-wsi train'"
-        )
-    return path
 
 
 def load_model(name: str | Path = DEFAULT_MODEL) -> Model:

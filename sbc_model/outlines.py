@@ -1,7 +1,9 @@
 """Many polygons in two arrays, and their painting into masks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -29,10 +31,27 @@ class Outlines:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        counts = np.concatenate([np.diff(part.starts) for part in parts])
+        return cls.from_counts(np.concatenate([part.vertices for part in parts]), counts)
+
     def __getitem__(self, keep: np.ndarray) -> Self:
-        """The rings where the boolean `keep` is true."""
-        counts = np.diff(self.starts)
-        return self.from_counts(self.vertices.compress(np.repeat(keep, counts), axis=0), counts[keep])
+        """The rings at these indices, or where these booleans are true."""
+        firsts = self.starts[:-1][keep]
+        counts = self.starts[1:][keep] - firsts
+        rows = np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        return self.from_counts(self.vertices.take(rows, axis=0), counts)
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, ...]:
+        columns = np.ascontiguousarray(self.vertices.T)
+        return tuple(end.reduceat(values, self.starts[:-1]) for end in (np.minimum, np.maximum) for values in columns)
+
+    def touching(self, box: Box) -> np.ndarray:
+        """The indices of the rings whose bounds touch `box`."""
+        (left, top, right, bottom), (x0, y0, x1, y1) = self._bounds, np.array(box) * PRECISION
+        return np.flatnonzero((left <= x1) & (right >= x0) & (top <= y1) & (bottom >= y0))
 
     def paint(self, values: np.ndarray, box: Box, step: float = 1.0) -> np.ndarray:
         """An image of `box` in which pixels, `step` wide, take the value of the ring around their centre.

@@ -2,14 +2,17 @@
 
 import csv
 import io
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from .errors import UsageError
+from .files import atomic
 
 SEPARATORS = ",;\t|"
 MAX_BYTES = 64 * 2**20
+NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
 class Row(NamedTuple):
@@ -58,3 +61,22 @@ def _row(path: Path, names: list[str], line: int, cells: list[str]) -> Row:
     if any(cells[len(names) :]):
         raise UsageError(f"{path}, line {line}: more cells than the header has; quote a cell that holds the separator")
     return Row(line, {name: cell for name, cell in zip(names, cells + [""] * len(names)) if name})
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """A column for each key of any row."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    csv.writer(text).writerows([map(cell_text, names), *([cell_text(row.get(n)) for n in names] for row in rows)])
+    with atomic(path) as scratch:
+        # Excel needs the mark to see UTF-8; plain ASCII is spared it.
+        scratch.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig", "replace"))
+
+
+def cell_text(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe first."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) and not NUMBER.fullmatch(value):
+        return f"'{value}"
+    return f"{value:.8g}" if isinstance(value, float) else str(value)

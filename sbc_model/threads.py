@@ -1,9 +1,12 @@
 """The cores that this job may use, and bounded queues of work for them."""
 
+import math
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -12,22 +15,53 @@ R = TypeVar("R")
 
 def available_cores() -> int:
     """What the affinity mask, the cgroup's quota and Slurm's allocation all allow; not the machine's count."""
-    from dask.system import cpu_count
-
-    cores = cpu_count()
-    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, *_cgroup_quotas(), int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T], pool: Executor, ahead: int) -> Generator[R, None, None]:
+def _cgroup_quotas(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> list[int]:
+    """The limit, in cores, of each cgroup (version 1 or 2) that this process is under."""
+    if not membership.exists():
+        return []
+    own = root / membership.read_text().strip().rpartition("::/")[2]
+    groups = [group for group in (own, *own.parents) if group.is_relative_to(root)]
+    limits = [[group / "cpu.max"] for group in groups] + [[root / f"cpu/cpu.cfs_{n}_us" for n in ("quota", "period")]]
+    words = [" ".join(file.read_text() for file in files).split() for files in limits if os.access(files[0], os.R_OK)]
+    return [math.ceil(int(quota) / int(period)) for quota, period in words if quota.isdecimal()]
+
+
+@contextmanager
+def single_threaded_libraries() -> Iterator[None]:
+    """Our threads already fill the cores; torch's and OpenCV's own would only fight them."""
+    import cv2
+    import torch
+
+    before = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before[0])
+        cv2.setNumThreads(before[1])
+
+
+@contextmanager
+def thread_pool(threads: int, name: str) -> Iterator[Executor]:
+    """A pool that drops its queue on the way out, so that an error or a signal does not wait for it."""
+    pool = ThreadPoolExecutor(threads, name)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T], pool: Executor, ahead: int) -> Iterator[R]:
     """`function` of each item, in order, with at most `ahead` more of them under way in `pool`."""
     pending: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
+    for item in items:
+        pending.append(pool.submit(function, item))
+        while len(pending) > ahead or (pending and pending[0].done()):
             yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+    while pending:
+        yield pending.popleft().result()

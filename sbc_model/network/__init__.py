@@ -1,5 +1,6 @@
 """The SBC-UNet3+ network."""
 
+from .inference import Inference
 from .sbc import Logits, Maps, SBCUNet3Plus
 
-__all__ = ["Logits", "Maps", "SBCUNet3Plus"]
+__all__ = ["Inference", "Logits", "Maps", "SBCUNet3Plus"]

@@ -9,7 +9,7 @@ from ..spec import CLASS_STRIDE, Architecture
 from .cgm import FeatureCGM, MapCGM
 from .encoders import Encoder
 from .layers import GaussianSmoothing
-from .unet3plus import Decoder
+from .unet3plus import Decoder, pool_downwards
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
@@ -67,8 +67,9 @@ class SBCUNet3Plus(nn.Module):
     def forward(self, rgb: Tensor) -> Logits:
         """`rgb` is (batch, 3, y, x) and runs from 0 to 255."""
         encoded = self.encoder((rgb - self.mean) / self.deviation)
-        segmentation_features = self.segmentation_decoder(encoded)
-        boundary_features = self.boundary_decoder(encoded)
+        pooled = pool_downwards(encoded[:-1])
+        segmentation_features = self.segmentation_decoder(pooled, encoded[-1])
+        boundary_features = self.boundary_decoder(pooled, encoded[-1])
         segmentation = self.segmentation_head(segmentation_features)
         boundary = self.boundary_head(boundary_features)
         if self.architecture.cgm == "maps":

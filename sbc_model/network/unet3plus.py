@@ -10,23 +10,19 @@ from .layers import CBAM, ConvNorm, enlarge
 class Stage(nn.Module):
     """Brings a map from every level to this one, and fuses them: the full-scale skips."""
 
-    def __init__(self, level: int, inputs: list[int], skip_width: int, width: int, light: bool) -> None:
+    def __init__(self, inputs: list[int], skip_width: int, width: int, light: bool) -> None:
         super().__init__()
-        self.level, self.light = level, light
+        self.light = light
         self.skips = nn.ModuleList(ConvNorm(channels, skip_width, 1 if light else 3) for channels in inputs)
         self.fuse = ConvNorm(skip_width * len(inputs), width)
         self.attention = CBAM(width)
 
-    def forward(self, maps: list[Tensor]) -> Tensor:
-        skips = []
-        for level, (x, skip) in enumerate(zip(maps, self.skips)):
-            factor = 2 ** abs(level - self.level)
-            if level < self.level:
-                skips.append(skip(nn.functional.max_pool2d(x, factor)))
-            elif level == self.level:
-                skips.append(skip(x))
-            else:
-                skips.append(enlarge(skip(x), factor) if self.light else skip(enlarge(x, factor)))
+    def forward(self, pooled: list[Tensor], coarser: list[Tensor]) -> Tensor:
+        """`pooled` are the encoder's maps down to this level, at its size; `coarser` are the maps below it."""
+        projections = list(self.skips)
+        skips = [skip(x) for x, skip in zip(pooled, projections)]
+        for steps, (x, skip) in enumerate(zip(coarser, projections[len(pooled) :]), 1):
+            skips.append(enlarge(skip(x), 2**steps) if self.light else skip(enlarge(x, 2**steps)))
         return self.attention(self.fuse(torch.cat(skips, 1)))
 
 
@@ -40,11 +36,19 @@ class Decoder(nn.Module):
         self.stages = nn.ModuleList()
         for skip_width, width in zip(architecture.skip_widths[::-1], architecture.decoder_widths[::-1]):
             self.level -= 1
-            self.stages.append(Stage(self.level, widths, skip_width, width, architecture.light_skips))
+            self.stages.append(Stage(widths, skip_width, width, architecture.light_skips))
             widths[self.level] = width
 
-    def forward(self, encoded: list[Tensor]) -> Tensor:
-        maps = list(encoded)
-        for level, stage in zip(range(len(maps) - 2, -1, -1), self.stages):
-            maps[level] = stage(maps)
-        return maps[self.level]
+    def forward(self, pooled: list[list[Tensor]], coarsest: Tensor) -> Tensor:
+        decoded = [coarsest]
+        for maps, stage in zip(reversed(pooled), self.stages):
+            decoded.insert(0, stage(maps, decoded))
+        return decoded[0]
+
+
+def pool_downwards(encoded: list[Tensor]) -> list[list[Tensor]]:
+    """For each level, its own map and every finer one, max-pooled to its size. Both decoders share these."""
+    pooled = [encoded[:1]]
+    for x in encoded[1:]:
+        pooled.append([*(nn.functional.max_pool2d(finer, 2) for finer in pooled[-1]), x])
+    return pooled

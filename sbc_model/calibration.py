@@ -1,0 +1,31 @@
+"""The range of values that each convolution meets, which int8 inference needs."""
+
+from collections import defaultdict
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from .network import Inference, SBCUNet3Plus
+
+CLIPPED_SHARE = 1e-4
+"""The rarest values are clipped, which leaves finer steps for the rest."""
+
+
+def calibrate(network: SBCUNet3Plus, tiles: Tensor) -> dict[str, tuple[float, float]]:
+    """The lowest and highest input of each convolution worth quantising, over uint8 `tiles` (n, y, x, 3)."""
+    inference = Inference(network)
+    seen: dict[str, list[Tensor]] = defaultdict(list)
+
+    def watch(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
+        values = inputs[0].flatten()
+        rank = 1 + int(len(values) * CLIPPED_SHARE)
+        seen[name].append(torch.stack([values.topk(rank, largest=False)[0][-1], values.topk(rank)[0][-1]]))
+
+    for name, module in inference.network.named_modules():
+        if isinstance(module, nn.Conv2d) and ".attention." not in name:
+            module.register_forward_pre_hook(partial(watch, name))
+    for batch in tiles.split(4):
+        inference(batch.to(network.mean.device))
+    extremes = {name: torch.stack(values) for name, values in seen.items()}
+    return {name: (min(both.min().item(), 0.0), max(both.max().item(), 1e-6)) for name, both in extremes.items()}

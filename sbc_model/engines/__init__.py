@@ -1,0 +1,1 @@
+"""What runs the network: OpenVINO on a CPU, torch on a GPU."""
