@@ -1,0 +1,84 @@
+"""A training recipe: everything that decides the weights, but the data."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from ..config import Config
+from ..spec import TILE, Decoding
+
+
+class Augmentation(Config):
+    """Flips and quarter turns are always on; zero turns each of the others off."""
+
+    rotate: bool = True
+    zoom: float = Field(0.3, ge=0, le=1, description="Sizes change by up to e to this power, either way")
+    stretch: float = Field(0.15, ge=0, le=1)
+    stain: float = Field(1.0, ge=0, le=2, description="Strength of stain, contrast and colour changes")
+    blur: float = Field(0.3, ge=0, le=0.5, description="Share of tiles blurred, and again of tiles sharpened")
+    balance: float = Field(0.0, ge=0, le=1, description="Share of tiles placed on a nucleus of a class drawn evenly")
+
+
+class Losses(Config):
+    """The weight of each term. The defaults are the paper's two, and a cross-entropy for its CGM."""
+
+    segmentation: NonNegativeFloat = 0.7
+    boundary: NonNegativeFloat = 2.0
+    classes: NonNegativeFloat = 1.0
+    foreground: NonNegativeFloat = 0.0
+    boundary_dice: NonNegativeFloat = 0.0
+    offsets: NonNegativeFloat = 0.0
+    points: NonNegativeFloat = 0.0
+    absent: NonNegativeFloat = 0.0
+    distillation: NonNegativeFloat = 0.0
+
+
+class Absence(Config):
+    """What it means that an image lacks a class."""
+
+    instead: str = Field(description="What looks like the absent class there is this one")
+    at_least: float = Field(0.0, ge=0, le=1, description="The least share of that class among the image's nuclei")
+
+
+class Recipe(Config):
+    start: str | None = Field(None, description="A model to start from; without one, a new `network`")
+    network: str = "fast"
+    pretrained_encoder: str | None = Field(None, description="A timm ResNet on the Hugging Face Hub")
+    teacher: str | None = None
+    decoding: Decoding | None = None
+
+    train_split: str = "train"
+    validation_split: str = "val"
+    shares: dict[str, NonNegativeFloat] = Field({}, description="By source; without them, each image is as likely")
+    class_weights: dict[str, PositiveFloat] = {}
+    absent: dict[str, Absence] = {}
+    augmentation: Augmentation = Augmentation()
+    losses: Losses = Losses()
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    minutes: PositiveFloat | None = None
+    batch: PositiveInt = Field(32, description="Tiles that each process takes at once")
+    accumulate: PositiveInt = Field(1, description="Batches to a step")
+    crop: int = Field(TILE, ge=64, multiple_of=32)
+    optimiser: Literal["adam", "muon"] = "adam"
+    learning_rate: PositiveFloat = 1e-3
+    encoder_rate: NonNegativeFloat = Field(1.0, description="The encoder's share of the learning rate")
+    weight_decay: NonNegativeFloat = 0.0
+    clip: PositiveFloat | None = Field(None, description="The largest norm of the gradient")
+    schedule: Literal["constant", "linear"] = "linear"
+    freeze_norms: bool = Field(False, description="Keep the batch norms' statistics, for small sets")
+    mixed_precision: bool = True
+    compile: bool = Field(False, description="torch.compile the loss; needs a C++ compiler")
+    search_weights: tuple[PositiveFloat, ...] = Field((0.3, 0.5, 0.7, 1.0, 1.5, 2.0), min_length=1)
+    validations: PositiveInt = 10
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if not (self.steps or self.epochs or self.minutes):
+            raise ValueError("give a budget: steps, epochs or minutes")
+        if bool(self.teacher) != bool(self.losses.distillation):
+            raise ValueError("teacher and losses.distillation go together")
+        return self
