@@ -1,0 +1,133 @@
+"""The one interface over every format."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from concurrent.futures import Future
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from sbc_model.box import Box
+
+from ..errors import SlideError, UnreadableSlide, UnsuitableSlide, describe
+
+MAX_UNTILED_PIXELS = 400_000_000
+MAX_SIDE = 2_000_000
+CACHE_BYTES = 160 * 2**20
+CACHED_ROWS = 2600
+"""Strips span the image, so a whole row of blocks must fit in the cache or each block would decode them again."""
+RESOLUTION_TAG = "resolution tag"
+
+
+class Level(NamedTuple):
+    width: int
+    height: int
+    downsample: float
+    chunk_width: int
+    chunk_height: int
+
+    @property
+    def bounds(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+
+class Scale(NamedTuple):
+    """Micrometres to a level-0 pixel."""
+
+    x: float
+    y: float
+    source: str
+
+
+class Slide(ABC):
+    """Positions count from the corner of the slide's bounds, as in QuPath. Any thread may read."""
+
+    def __init__(
+        self, path: Path, reader: str, levels: list[Level], scale: Scale | None, origin: tuple[int, int] = (0, 0)
+    ) -> None:
+        self.path, self.reader, self.levels, self.scale, self.origin = path, reader, levels, scale, origin
+        self.bounds = levels[0].bounds
+        if not 0 < min(levels[0][:2]) <= max(levels[0][:2]) <= MAX_SIDE:
+            raise UnsuitableSlide(f"each side must have from 1 to {MAX_SIDE:,} pixels")
+        check_untiled(levels[0].chunk_width, levels[0].chunk_height)
+        self._capacity = max(CACHE_BYTES, 3 * levels[0].chunk_width * max(CACHED_ROWS, levels[0].chunk_height))
+        self._chunks: OrderedDict[tuple[int, Box], Future[np.ndarray]] = OrderedDict()
+        self._cached_bytes = 0
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def decode(self, level: int, chunk: Box) -> np.ndarray:
+        """One stored chunk, cut to the level's edge, as uint8 RGB."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def read(self, level: int, box: Box) -> np.ndarray:
+        """`box`, in that level's pixels, as uint8 RGB (y, x, 3). What is outside the slide is white."""
+        layout = self.levels[level]
+        inside = box & layout.bounds
+        rgb = np.empty((box.height, box.width, 3), np.uint8)
+        if inside != box:
+            rgb.fill(255)
+        for cell in [] if inside.empty else inside.cells(layout.chunk_width, layout.chunk_height):
+            shared = cell & inside
+            rgb[shared.within(box)] = self._chunk(level, cell & layout.bounds)[shared.within(cell)]
+        return rgb
+
+    def level_for(self, downsample: float) -> int:
+        """The coarsest level with at least the resolution of `downsample`, give or take rounding."""
+        return max(n for n, level in enumerate(self.levels) if n == 0 or level.downsample <= downsample * 1.02)
+
+    def _chunk(self, level: int, box: Box) -> np.ndarray:
+        """Decode a chunk once, even if two threads ask together, and keep it while it is recent."""
+        with self._lock:
+            future = self._chunks.get((level, box))
+            first = future is None
+            if future is None:
+                future = self._chunks[level, box] = Future()
+                self._cached_bytes += 3 * box.width * box.height
+            self._chunks.move_to_end((level, box))
+            while self._cached_bytes > self._capacity and len(self._chunks) > 1:
+                (_, oldest), _ = self._chunks.popitem(last=False)
+                self._cached_bytes -= 3 * oldest.width * oldest.height
+        if first:
+            try:
+                future.set_result(self.decode(level, box))
+            except SlideError as error:
+                future.set_exception(error)
+            except Exception as error:  # each codec has errors of its own
+                where = f"level {level}, x {box.x0}, y {box.y0}"
+                future.set_exception(UnreadableSlide(f"corrupt tile at {where} ({describe(error)})"))
+        return future.result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._chunks.clear()
+        self.close()
+
+
+def check_untiled(width: int, height: int) -> None:
+    if width * height > MAX_UNTILED_PIXELS:
+        raise UnsuitableSlide(
+            f"{width:,} x {height:,} pixels in one piece is past the limit of {MAX_UNTILED_PIXELS:,}; save it as a tiled TIFF"
+        )
+
+
+def not_rgb(what: str) -> UnsuitableSlide:
+    return UnsuitableSlide(
+        f"not a brightfield RGB image: {what}. Only H&E is supported, not fluorescence or grey-scale"
+    )
+
+
+def on_white(rgba: np.ndarray, premultiplied: bool = False) -> np.ndarray:
+    """Transparent pixels were never scanned: they are glass."""
+    rgb, alpha = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), cv2.extractChannel(rgba, 3)
+    if alpha.min() == 255:
+        return rgb
+    opacity = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
+    return cv2.add(rgb if premultiplied else cv2.multiply(rgb, opacity, scale=1 / 255), ~opacity)

@@ -1,0 +1,58 @@
+"""What a run can be told, in a `--config` file or as options."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from pydantic import Field
+
+from sbc_model.config import Config, read_yaml, validate
+from sbc_model.locate import DEFAULT_MODEL, find_model
+from sbc_model.spec import OVERLAP
+
+from .limits import COARSEST_MPP, FINEST_MPP
+
+
+class Settings(Config):
+    model: str = DEFAULT_MODEL
+    mpp: float | None = Field(None, ge=FINEST_MPP, le=COARSEST_MPP)
+    roi: Path | None = None
+    roi_classes: tuple[str, ...] = ()
+    device: str = "auto"
+    precision: Literal["auto", "int8", "half", "float32"] = "auto"
+    overlap: int = Field(OVERLAP, ge=8, le=128, multiple_of=4)
+    block: int = Field(1792, ge=256, le=4096, multiple_of=16)
+    """Side of the unit of decoding, writing and resuming, in pixels at the model's scale."""
+    tissue: Literal["detect", "all"] = "detect"
+    cores: int | None = Field(None, ge=1, le=1024)
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `run` and `cohort`: a settings file, and settings that override it."""
+
+    config: str | Path | None
+    model: str | Path
+    mpp: float | None
+    roi: str | Path | None
+    roi_classes: Sequence[str]
+    device: str
+    precision: Literal["auto", "int8", "half", "float32"]
+    overlap: int
+    block: int
+    tissue: Literal["detect", "all"]
+    cores: int | None
+
+
+def load_settings(config: str | Path | None = None, **options: object) -> Settings:
+    """The defaults, then the file, then those options that were given."""
+    values = {}
+    if config:
+        values = validate(Settings, read_yaml(Path(config)), config).model_dump(exclude_unset=True)
+    given = {name: value for name, value in options.items() if value is not None and value != ()}
+    if "model" in given:
+        given["model"] = str(given["model"])
+    if isinstance(given.get("roi_classes"), str):
+        given["roi_classes"] = (given["roi_classes"],)
+    settings = validate(Settings, values | given, "options")
+    find_model(settings.model)
+    return settings

@@ -1,0 +1,13 @@
+"""How callers follow a run."""
+
+from .jobs import Job, Outcome
+
+
+class Watcher:
+    """Does nothing; the command line's draws progress."""
+
+    def progressed(self, job: Job, done: int, total: int) -> None:
+        """Tiles of one slide: first before any work, then after each block."""
+
+    def finished(self, outcome: Outcome, count: int, total: int) -> None:
+        """`count` of `total` slides have now ended."""
