@@ -1,0 +1,42 @@
+"""A cohort's page: each slide's composition, with the failures and the outliers first."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from ..result import REPORT
+from . import render
+
+FEWEST_SLIDES = 5
+OUTLIER_DEVIATIONS = 3.5
+SMALLEST_SPREAD = 0.03
+"""Of a share, or of a logarithm: in a very even cohort, a small difference is still no outlier."""
+
+
+def write_cohort_page(path: Path, entries: Sequence[dict[str, Any]], classes: dict[str, list[int]]) -> None:
+    done = [entry for entry in entries if entry["status"] == "done"]
+    slides = [
+        entry | {"notes": notes, "link": quote(f"{entry['name']}/{REPORT}", errors="replace")}
+        for entry, notes in zip(done, outliers(done, list(classes)))
+    ]
+    others = [entry for entry in entries if entry["status"] != "done"]
+    path.write_bytes(render("cohort.html", slides=slides, others=others, classes=classes))
+
+
+def outliers(done: Sequence[dict[str, Any]], classes: Sequence[str]) -> list[list[str]]:
+    """For each slide, the ways in which it is far from the median, in robust standard deviations."""
+    notes: list[list[str]] = [[] for _ in done]
+    if len(done) < FEWEST_SLIDES:
+        return notes
+    totals = np.array([entry["nuclei"] for entry in done])
+    measures = {"density of nuclei": np.log10(1 + totals / [max(e["tissue_area_mm2"], 1e-9) for e in done])}
+    measures |= {f"share of {name}": [e["counts"].get(name, 0) for e in done] / totals.clip(1) for name in classes}
+    for name, values in measures.items():
+        away = values - np.median(values)
+        spread = max(1.4826 * np.median(np.abs(away)), SMALLEST_SPREAD)
+        for index in np.flatnonzero(np.abs(away) > OUTLIER_DEVIATIONS * spread):
+            notes[index].append(f"{'high' if away[index] > 0 else 'low'} {name}")
+    return notes

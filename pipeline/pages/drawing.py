@@ -1,0 +1,50 @@
+"""Slide pixels and outlines as pictures."""
+
+import base64
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import pyarrow as pa
+import simplejpeg
+
+from sbc_model.box import Box
+from sbc_model.outlines import PRECISION
+
+from ..table import column, outlines_of
+
+NUCLEUS_REACH_UM = 20
+"""No outline is further than this from its centroid."""
+SUBPIXEL_BITS = 4
+
+
+def draw_outlines(
+    canvas: np.ndarray,
+    nuclei: pa.Table,
+    level0_box: Box,
+    zoom: float,
+    colours: Sequence[Sequence[int] | None],
+    width: int,
+) -> None:
+    """Draw on a canvas that shows `level0_box` at `zoom`. A class with no colour is left out."""
+    outlines, class_ids = outlines_of(nuclei), column(nuclei, "class_id")
+    points = (((outlines.vertices / PRECISION - level0_box[:2]) * zoom - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)
+    for number, colour in enumerate(colours, 1):
+        if colour:
+            rings = [points[outlines.starts[i] : outlines.starts[i + 1]] for i in np.flatnonzero(class_ids == number)]
+            cv2.polylines(canvas, rings, False, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
+
+
+def resized(rgb: np.ndarray, width: int, height: int) -> np.ndarray:
+    shrinks = width < rgb.shape[1]
+    return cv2.resize(
+        rgb, (max(width, 1), max(height, 1)), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    )
+
+
+def jpeg(rgb: np.ndarray) -> bytes:
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), 85)
+
+
+def data_url(rgb: np.ndarray) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg(rgb)).decode()}"

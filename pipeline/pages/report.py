@@ -1,0 +1,114 @@
+"""A slide's report: one self-contained page that shows whether the run went well."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+
+from sbc_model.box import Box
+
+from ..facts import result_facts
+from ..lookup import Lookup
+from ..readers import Slide
+from ..tally import Tally
+from ..tissue import Tissue
+from . import render
+from .drawing import NUCLEUS_REACH_UM, data_url, draw_outlines, resized
+
+THUMBNAIL = 1200
+ZOOM_UM, ZOOM_PIXELS, MAX_ZOOMS = 120, 480, 8
+MAX_REGIONS = 200
+USUAL_PER_MM2 = (300, 30_000)
+
+
+def write_report(
+    path: Path, summary: dict[str, Any], slide: Slide, tissue: Tissue, tally: Tally, nuclei: Lookup
+) -> None:
+    classes = summary["model"]["classes"]
+    spots = _spots(tally, slide.bounds)
+    page = render(
+        "report.html",
+        summary=summary,
+        classes=[c | {"map": _density_map(counts, c["color"], tally)} for c, counts in zip(classes, tally.by_place)],
+        warnings=_warnings(summary),
+        thumbnail=_thumbnail(tissue, tally, list(spots)),
+        zooms=[(title, _zoom(slide, box, nuclei, tally, classes)) for box, title in spots.items()],
+        zoom_um=ZOOM_UM,
+        regions=summary["regions"][:MAX_REGIONS],
+        facts=result_facts(summary),
+    )
+    path.write_bytes(page)
+
+
+def _warnings(summary: dict[str, Any]) -> list[str]:
+    if summary["status"] == "no tissue":
+        return ["No tissue was found, so this result is empty."]
+    density = summary["nuclei"] / max(summary["tissue_area_mm2"], 1e-9)
+    if not USUAL_PER_MM2[0] <= density <= USUAL_PER_MM2[1]:
+        return [f"{density:,.0f} nuclei per mm² is unusual for H&E. Check the scale, the stain and the focus."]
+    return []
+
+
+def _spots(tally: Tally, bounds: Box) -> dict[Box, str]:
+    """Places to zoom in on, none overlapping: a typical one, then where each class is densest."""
+    total, side = tally.by_place.sum(0), round(ZOOM_UM / tally.scale.x)
+    if not total.any():
+        return {}
+    typical = np.percentile(total[total > 0], 60)
+    merits = {"Typical density": np.where(total > 0, 1 / (1 + np.abs(total - typical)), 0)}
+    merits |= {f"Most {name}": counts for name, counts in zip(tally.class_names, tally.by_place)}
+    spots: dict[Box, str] = {}
+    for title, merit in merits.items():
+        for cell in np.argsort(-merit, axis=None, kind="stable")[: min(np.count_nonzero(merit), 50)]:
+            row, column = np.unravel_index(cell, merit.shape)
+            centre = np.add(tally.box[:2], (np.array([column, row]) + 0.5) * tally.cell)
+            x, y = np.minimum(centre - side / 2, np.subtract(bounds[2:], side)).clip(0).astype(int).tolist()
+            box = Box(x, y, x + side, y + side) & bounds
+            if len(spots) < MAX_ZOOMS and all((box & other).empty for other in spots):
+                spots[box] = title
+                break
+    return spots
+
+
+def _zoom(slide: Slide, box: Box, nuclei: Lookup, tally: Tally, classes: list[dict[str, Any]]) -> str:
+    zoom = ZOOM_PIXELS / max(box.width, box.height)
+    rgb = resized(slide.read(0, box), round(box.width * zoom), round(box.height * zoom))
+    near = nuclei.within(box.grown(round(NUCLEUS_REACH_UM / tally.scale.x)))
+    draw_outlines(rgb, near, box, zoom, [c["color"] for c in classes], 2)
+    return data_url(rgb)
+
+
+def _thumbnail(tissue: Tissue, tally: Tally, spots: list[Box]) -> str:
+    overview = tissue.overview
+    zoom = min(THUMBNAIL / max(overview.box.width, overview.box.height), 8)
+    size = round(overview.box.width * zoom), round(overview.box.height * zoom)
+    rgb = resized(overview.rgb, *size)
+
+    def placed(level0_points: np.ndarray) -> np.ndarray:
+        return ((level0_points / overview.downsample - overview.box[:2]) * zoom).astype(np.int32)
+
+    mask = (resized(tissue.mask * 255, *size) > 64).view(np.uint8)
+    cv2.drawContours(
+        rgb, cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, (0, 150, 110), 1, cv2.LINE_AA
+    )
+    rings = shapely.get_rings(shapely.get_parts(tally.regions.union)) if tally.regions else []
+    cv2.polylines(rgb, [placed(shapely.get_coordinates(ring)) for ring in rings], True, (255, 140, 0), 2, cv2.LINE_AA)
+    for number, box in enumerate(spots, 1):
+        (x0, y0), (x1, y1) = placed(np.reshape(box, (2, 2))).tolist()
+        cv2.rectangle(rgb, (x0, y0), (x1, y1), (0, 0, 0), 2)
+        cv2.putText(
+            rgb, str(number), (x0 + 4, max(y0 - 5, 18)), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (0, 0, 0), 2, cv2.LINE_AA
+        )
+    return data_url(rgb)
+
+
+def _density_map(counts: np.ndarray, colour: list[int], tally: Tally) -> dict[str, Any]:
+    """White for none, grey for other classes only, then the class's colour up to its 99th percentile."""
+    density = cv2.GaussianBlur(counts.astype(np.float32), (0, 0), 1.0)
+    top = max(float(np.percentile(density[density > 0], 99)), 0.5) if counts.any() else 1.0
+    share = np.minimum(density / top, 1)[..., None]
+    ground = np.where(tally.by_place.any(0), 232, 255)[..., None]
+    rgb = (ground * (1 - share) + np.multiply(colour, 0.85) * share).astype(np.uint8)
+    return {"url": data_url(rgb), "top": top / (tally.cell**2 * tally.scale.x * tally.scale.y / 1e6)}
