@@ -1,0 +1,110 @@
+"""Dask clusters: local processes, Slurm jobs, or a scheduler that is already running."""
+
+import logging
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask.config
+import torch
+from distributed import Client, LocalCluster
+from pydantic import PositiveInt
+
+from sbc_model.config import Config, load_config
+from sbc_model.devices import choose_device
+from sbc_model.threads import available_cores
+
+from ..errors import SbcError, UsageError, describe
+from ..jobs import PathLike
+from ..settings import Settings
+
+CORES_A_WORKER = 8
+LOOPBACK = "127.0.0.1"
+ADDRESS = re.compile(r"\w+://.+|[\w.-]+:\d+")
+DASK_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.limit": "1h",
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,  # Dask's own halves the speed of large arrays
+}
+
+
+class SlurmConfig(Config):
+    jobs: PositiveInt
+    slurm: dict[str, Any]
+
+
+class Workforce(NamedTuple):
+    client: Client
+    settings: Settings
+    """With each worker's share of the cores."""
+
+
+@contextmanager
+def connect(cluster: PathLike | None, workers: int | None, settings: Settings) -> Iterator[Workforce]:
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(DASK_SETTINGS))
+        if cluster is None or str(cluster).lower() == "local":
+            workers = workers or _local_workers(settings)
+            settings = settings.model_copy(update={"cores": max(1, (settings.cores or available_cores()) // workers)})
+            target = stack.enter_context(_local_cluster(workers, stack.enter_context(tempfile.TemporaryDirectory())))
+        elif ADDRESS.fullmatch(str(cluster)):
+            target = str(cluster)
+        else:
+            target = stack.enter_context(_slurm_cluster(cluster, workers))
+        try:
+            client = stack.enter_context(Client(target, timeout=10, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise SbcError(f"no Dask scheduler answers at {cluster} ({describe(error)})") from None
+        yield Workforce(client, settings)
+
+
+def _local_workers(settings: Settings) -> int:
+    device = choose_device(settings.device)
+    if device.type == "cpu":
+        return max(1, (settings.cores or available_cores()) // CORES_A_WORKER)
+    return torch.cuda.device_count() if device == torch.device("cuda") else 1
+
+
+def _local_cluster(workers: int, scratch: str) -> LocalCluster:
+    # Dask starts its web servers even without dashboards, and on every interface unless told.
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        worker_dashboard_address=f"{LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=0,
+        local_directory=scratch,
+        silence_logs=logging.CRITICAL,
+    )
+
+
+@contextmanager
+def _slurm_cluster(name: PathLike, workers: int | None) -> Iterator[Any]:
+    from dask_jobqueue import SLURMCluster
+
+    config = load_config(SlurmConfig, "clusters", name)
+    # The scheduler has to face the cluster's network, and whoever reaches it can run code: hence TLS keys for one run.
+    defaults = {"processes": 1, "job_name": "sbc-wsi", "security": True, "shared_temp_directory": str(Path.cwd())}
+    arguments = defaults | config.slurm
+    arguments["scheduler_options"] = {"dashboard_address": f"{LOOPBACK}:0"} | arguments.get("scheduler_options", {})
+    # One thread a worker, for one slide at a time; that slide then uses all of the job's cores.
+    arguments |= {"job_cpu": arguments.get("cores"), "cores": 1}
+    arguments["worker_extra_args"] = ["--dashboard-address", f"{LOOPBACK}:0", *arguments.get("worker_extra_args", [])]
+    try:
+        cluster = SLURMCluster(**arguments, silence_logs=logging.CRITICAL)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UsageError(f"{name}: {describe(error)}") from None
+    with cluster:
+        jobs = workers or config.jobs
+        try:
+            cluster.scale(jobs=jobs)
+            cluster.sync(cluster._correct_state)  # now, so that a refusal by sbatch is seen here
+        except (OSError, RuntimeError) as error:
+            raise SbcError(f"Slurm did not take the workers' job: {describe(error)}") from None
+        cluster.adapt(minimum_jobs=jobs, maximum_jobs=jobs)  # replaces jobs that are pre-empted or run out of time
+        yield cluster
