@@ -1,0 +1,76 @@
+"""The command line. Commands only parse and call, and import what is heavy only once the arguments are good."""
+
+import os
+import signal
+import sys
+from types import FrameType
+
+import click
+
+from ..errors import ModelError, SbcError, UsageError, describe
+from . import models, results, slides
+from .console import say
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="sbc-wsi")
+def cli() -> None:
+    """Find, outline and classify every nucleus on whole H&E slides.
+
+    For research only. The bundled weights are for non-commercial use (CC BY-NC-SA 4.0).
+    """
+
+
+for command in (
+    slides.run,
+    slides.cohort,
+    slides.demo,
+    models.train,
+    models.evaluate,
+    results.info,
+    results.view,
+    results.export,
+):
+    cli.add_command(command)
+
+
+class _Stopped(BaseException):
+    """Unwinds like an error, so that threads and workers are stopped and finished blocks are kept."""
+
+
+def main() -> None:
+    """Exit with 0 when all is done, 1 when something failed or was refused, and 2 for bad usage."""
+    stops: list[int] = []
+
+    def stop(number: int, _: FrameType | None) -> None:
+        stops.append(number)
+        signal.signal(number, signal.SIG_DFL)  # the second time, at once
+        raise _Stopped
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    try:
+        status = _run()
+    except BaseException:  # a library may have turned the stop into an error of its own
+        if not stops:
+            raise
+    if stops:
+        say("Stopped. Finished work is kept: the same command goes on from there.")
+        status = 128 + stops[0]
+    sys.exit(status)
+
+
+def _run() -> int:
+    try:
+        return cli(standalone_mode=False, prog_name="sbc-wsi") or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.ClickException as error:
+        say(f"Error: {error.format_message()}")
+        return error.exit_code
+    except (SbcError, OSError) as error:
+        if os.environ.get("SBC_WSI_DEBUG"):
+            raise
+        say(f"Error: {describe(error)}")
+        return 2 if isinstance(error, UsageError | ModelError) else 1

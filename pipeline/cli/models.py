@@ -1,0 +1,62 @@
+"""The commands that make and judge models: train and evaluate."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+from .console import print_table, say, show_logs
+
+
+@click.command()
+@click.argument("slides", nargs=-1, type=options.PATH)
+@click.option("-o", "--out", type=options.PATH, required=True, help="Folder for the model, its log and checkpoints.")
+@click.option("--annotations", type=options.FILE, multiple=True, help="Once a slide.  [default: SLIDE.geojson]")
+@click.option("--data", type=click.Path(exists=True), help="A labelled set, in place of slides: a manifest or PanNuke.")
+@click.option("--config", metavar="NAME|FILE", help="The recipe.  [default: retrain for slides, bundled for --data]")
+@click.option("--from", "start", metavar="MODEL", help="The model to start from.  [default: the recipe's]")
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="A budget that the schedule is fitted to.")
+@click.option("--train-split", metavar="NAME", help="With --data.  [default: the recipe's]")
+@click.option("--validation-split", metavar="NAME", help="With --data.  [default: the recipe's]")
+@click.option(
+    "--search", type=click.Choice(["printed", "trained"]), help="Search for loss weights: the paper's Algorithm 1."
+)
+@options.mpp("Micrometres per pixel, in place of the slides' own.")
+@options.device
+@options.overwrite
+def train(**chosen: Any) -> None:
+    """Train a model on annotated SLIDES, or on a labelled set. The same command again goes on where it stopped."""
+    if bool(chosen["slides"]) == bool(chosen["data"]):
+        raise click.UsageError("Give either slides to train on, or a labelled set with --data.")
+    from ..training import train
+
+    show_logs()
+    say(f"Trained. Use it with: sbc-wsi run SLIDE --model {train(**options.given(chosen)).parent}")
+
+
+@click.command()
+@click.argument("source", type=click.Path(exists=True), metavar="SET|PREDICTED.geojson")
+@click.argument("truth", type=options.FILE, required=False, metavar="[TRUE.geojson]")
+@click.option(
+    "-o", "--out", type=options.PATH, default="evaluation", show_default=True, help="Folder for tables and figures."
+)
+@options.model
+@click.option("--split", metavar="NAME", help="The set's split, or PanNuke's fold1, fold2 or fold3.  [default: val]")
+@click.option("--precision", type=click.Choice(["auto", "int8", "half", "float32"]), help="As in run.  [default: auto]")
+@options.mpp("Micrometres per pixel of the GeoJSON files.  [default: 0.25]")
+@options.device
+def evaluate(out: Path, **chosen: Any) -> None:
+    """Score a model on a labelled SET, or any tool's GeoJSON against a true one."""
+    from ..evaluation import evaluate
+
+    show_logs()
+    table = evaluate(out=out, **options.given(chosen))
+    shown = [
+        name
+        for name in table["overall"]
+        if name.startswith(("bPQ", "mPQ", "Dice", "detection", "class acc", "wrongly")) and "IoU" not in name
+    ]
+    rows = [(tissue, *(f"{row[name]:.3f}" if name in row else "" for name in shown)) for tissue, row in table.items()]
+    print_table(("Tissue", *shown), rows)
+    say(f"Every measure, and the figures, are in {out}")
