@@ -38,7 +38,8 @@ def result_facts(summary: dict[str, Any]) -> dict[str, object]:
         "Nuclei": f"{summary['nuclei']:,}",
         "Model": f"{summary['model']['name']} ({summary['model']['sha256'][:12]})",
         "Settings": ", ".join(f"{name} {settings[name]}" for name in ("tissue", "overlap", "block")),
-        "Run": f"{summary['timings']['seconds']:.1f} s on {device['type']} in {device['precision']}, {summary['finished']}",
+        "Run": f"{summary['timings']['seconds']:.1f} s on {device['type']} in {device['precision']}",
+        "Finished": summary["finished"],
         "Version": f"sbc-wsi {summary['versions']['sbc-wsi']}",
     }
 

@@ -1,7 +1,6 @@
 """A small picture of a slide, or of a part of it, read piece by piece."""
 
 import math
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from sbc_model.box import Box
 from sbc_model.stopwatch import Stopwatch
 
 from .readers import Slide
+from .regions import Regions
 
 MAX_PIXELS = 12_000_000
 PIECE_PIXELS = 2048**2
@@ -32,13 +32,17 @@ class Overview:
 
 def read_overview(
     slide: Slide,
-    level0_box: Box,
     downsample: float,
     pool: Executor,
     stopwatch: Stopwatch,
-    wanted: Callable[[np.ndarray], np.ndarray] | None = None,
+    regions: Regions | None = None,
+    reach: int = 0,
 ) -> Overview:
-    """About `downsample` times smaller, or more to stay within MAX_PIXELS. Pieces not `wanted` are left white."""
+    """About `downsample` times smaller, or more to stay within MAX_PIXELS.
+
+    With `regions`, only what is within `reach` level-0 pixels of them is read; the rest is cut off or white.
+    """
+    level0_box = regions.bounds.grown(reach) & slide.bounds if regions else slide.bounds
     area = level0_box.width * level0_box.height
     least = math.sqrt(area / MAX_PIXELS)
     level = 0 if area <= SMALL_SLIDE_PIXELS else slide.level_for(max(downsample * 1.15, least))
@@ -56,8 +60,8 @@ def read_overview(
 
     width = max(math.isqrt(PIECE_PIXELS), layout.chunk_width)  # a strip is read once, whole
     pieces = [cell & box for cell in box.cells(-(-width // factor), max(PIECE_PIXELS // width // factor, 1))]
-    if wanted and pieces:
-        pieces = [piece for piece, keep in zip(pieces, wanted(np.array(pieces) * downsample)) if keep]
+    if regions and pieces:
+        pieces = [piece for piece, keep in zip(pieces, regions.near(np.array(pieces) * downsample, reach)) if keep]
     list(pool.map(stopwatch.timed("tissue", fill), pieces))
     return Overview(rgb, box, downsample)
 

@@ -90,7 +90,7 @@ def make_plan(frame: Frame, spec: ModelSpec, settings: Settings, tissue: Tissue,
     level0_boxes = np.stack([x, y, x + TILE, y + TILE], -1) * ((frame.scale_x, frame.scale_y) * 2)
     keep = tissue.touches(level0_boxes)
     if regions:
-        keep[keep] = regions.near(level0_boxes[keep] + np.array([-1, -1, 1, 1]) * region_margin(frame, spec))
+        keep[keep] = regions.near(level0_boxes[keep], region_margin(frame, spec))
     wanted = np.zeros(grid.shape, bool)
     wanted[span] = keep
     blocks = [block for block in grid.bounds.cells(settings.block, settings.block) if wanted[grid.span(block)].any()]

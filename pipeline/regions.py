@@ -36,9 +36,9 @@ class Regions:
     def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return shapely.intersects_xy(self.union, x, y)
 
-    def near(self, boxes: np.ndarray) -> np.ndarray:
-        """Which of the boxes (n, 4) touch a region."""
-        return shapely.intersects(self.union, shapely.box(*boxes.T))
+    def near(self, boxes: np.ndarray, reach: int) -> np.ndarray:
+        """Which of the boxes (n, 4) are within `reach` of a region."""
+        return shapely.intersects(self.union, shapely.box(*(boxes + np.array([-1, -1, 1, 1]) * reach).T))
 
     def membership(self, x: np.ndarray, y: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Each region that may hold some of the points, with which it holds."""

@@ -57,11 +57,13 @@ def run_job(
         with open_job(job, settings, predictor.model.sha256) as opened:
             if not overwrite and not workspace.root.exists() and (result := opened.identity.finished(workspace.result)):
                 return Outcome(job, result, skipped=True)
+            run = _SlideRun(job, opened, settings, predictor, workspace, progress)
+            tissue = run.find_tissue()  # before any folder is made, so that a refused slide leaves nothing
             with workspace.claimed():
                 if not overwrite and (result := opened.identity.finished(workspace.result)):
                     return Outcome(job, result, skipped=True)
                 with _threads(predictor, workspace) as pool:
-                    _SlideRun(job, opened, settings, predictor, workspace, pool, progress).run()
+                    run.find_nuclei(tissue, pool)
                 return Outcome(job, load(workspace.result))
     except Exception as error:  # one slide must never stop the others
         log.debug("%s failed", job.slide, exc_info=True)
@@ -86,23 +88,31 @@ class _SlideRun:
     settings: Settings
     predictor: Predictor
     workspace: Workspace
-    pool: Executor
     progress: Progress | None
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     started: float = field(default_factory=time.perf_counter)
 
-    def run(self) -> None:
-        slide, scale, regions, identity = self.opened
-        spec = self.predictor.model.spec
+    @property
+    def frame(self) -> Frame:
+        return frame_for(self.opened.slide.bounds, self.opened.scale, self.predictor.model.spec.mpp)
 
-        frame = frame_for(slide.bounds, scale, spec.mpp)
-        tissue = self._find_tissue(frame)
-        plan = make_plan(frame, spec, self.settings, tissue, regions)
+    def find_tissue(self) -> Tissue:
+        (slide, scale, regions, _), frame = self.opened, self.frame
+        reach = region_margin(frame, self.predictor.model.spec) + round(2 * TILE * max(frame.scale_x, frame.scale_y))
+        with thread_pool(self.predictor.cores, "overview") as pool:
+            overview = read_overview(slide, OVERVIEW_MPP / max(scale.x, scale.y), pool, self.stopwatch, regions, reach)
+        with self.stopwatch.stage("tissue"):
+            check_brightfield(overview)
+            return find_tissue(overview, scale) if self.settings.tissue == "detect" else all_tissue(overview)
+
+    def find_nuclei(self, tissue: Tissue, pool: Executor) -> None:
+        (slide, scale, regions, identity), spec = self.opened, self.predictor.model.spec
+        plan = make_plan(self.frame, spec, self.settings, tissue, regions)
 
         resumed = self.workspace.begin(self._resume_key(plan))
         tally = Tally(spec.class_names, tissue.overview.level0_box(), scale, regions)
         outputs = Outputs(self.workspace, plan, scale, spec, identity.uuid_prefix, self.stopwatch)
-        outputs.write(self._blocks(plan, resumed, tally), self.pool, self.predictor.cores)
+        outputs.write(self._blocks(plan, resumed, tally, pool), pool, self.predictor.cores)
         if stamp(identity.files) != identity.stamp:
             raise SlideError("the file changed while it was being read; run it again once it is complete")
 
@@ -111,21 +121,7 @@ class _SlideRun:
             write_report(self.workspace.staged / REPORT, summary | self._timings(), slide, tissue, tally, nuclei)
         self.workspace.commit(summary | self._timings())
 
-    def _find_tissue(self, frame: Frame) -> Tissue:
-        slide, scale, regions, _ = self.opened
-        box, wanted = slide.bounds, None
-        if regions:
-            reach = region_margin(frame, self.predictor.model.spec) + round(
-                2 * TILE * max(frame.scale_x, frame.scale_y)
-            )
-            box = regions.bounds.grown(reach) & box
-            wanted = lambda boxes: regions.near(boxes + np.array([-1, -1, 1, 1]) * reach)  # noqa: E731
-        overview = read_overview(slide, box, OVERVIEW_MPP / max(scale.x, scale.y), self.pool, self.stopwatch, wanted)
-        with self.stopwatch.stage("tissue"):
-            check_brightfield(overview)
-            return find_tissue(overview, scale) if self.settings.tissue == "detect" else all_tissue(overview)
-
-    def _blocks(self, plan: Plan, resumed: int, tally: Tally) -> Iterator[pa.Table]:
+    def _blocks(self, plan: Plan, resumed: int, tally: Tally, pool: Executor) -> Iterator[pa.Table]:
         """Every block's nuclei: those that an earlier run left, then new ones, each saved as it comes."""
         slide, scale, regions, _ = self.opened
         work = np.cumsum([0, *plan.tile_counts()]) / max(sum(plan.tile_counts()), 1) * plan.wanted.sum()
@@ -134,7 +130,7 @@ class _SlideRun:
         if resumed:
             log.info("%s: resuming after block %d of %d", self.job.slide, resumed, len(plan.blocks))
         stored = map(self.workspace.load_block, range(resumed))
-        fresh = stream_blocks(slide, scale, plan, resumed, self.predictor, self.pool, self.stopwatch)
+        fresh = stream_blocks(slide, scale, plan, resumed, self.predictor, pool, self.stopwatch)
         for number, table in enumerate(itertools.chain(stored, fresh)):
             with self.stopwatch.stage("write"):
                 if number >= resumed:

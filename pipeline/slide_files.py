@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from sbc_model.threads import available_cores, thread_pool
 
-EXTENSIONS = frozenset(
-    [".avs", ".bif", ".bmp", ".btf", ".czi", ".dcm", ".jp2", ".jpeg", ".jpg", ".mrxs", ".ndpi", ".png", ".qptiff", ".scn", ".svs", ".svslide", ".tf2", ".tf8", ".tif", ".tiff", ".vms", ".vmu", ".webp", ".zarr"]
-)
+EXTENSIONS = {
+    *(".avs", ".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".qptiff", ".scn", ".svs", ".svslide", ".vms", ".vmu"),
+    *(".bmp", ".btf", ".jp2", ".jpeg", ".jpg", ".png", ".tf2", ".tf8", ".tif", ".tiff", ".webp", ".zarr"),
+}
 HASH_PIECE = 16 * 2**20
 
 

@@ -60,9 +60,9 @@ def read_labelled_slide(path: Path, annotations: Path | None, mpp: float | None,
     if not len(labels.nuclei):
         raise LabelError(f"{source}: holds no nuclei; they must be points, detections or outlines of a nucleus's size")
     if off := np.count_nonzero(~shapely.intersects_xy(shapely.box(*bounds), *labels.centres.T)):
-        message = f"{source}: {off:,} of {len(labels.nuclei):,} nuclei lie off the slide ({size.width:,} x {size.height:,} px)"
+        message = f"{source}: {off:,} of {len(labels.nuclei):,} nuclei lie off the slide"
         if off > 0.05 * len(labels.nuclei):
-            raise LabelError(f"{message}; were they drawn on another slide, or at another scale?")
+            raise LabelError(f"{message} of {size.width:,} x {size.height:,} px; were they drawn on another?")
         log.warning("%s and are left out", message)
     if labels.areas.is_empty:
         log.info(

@@ -1,4 +1,4 @@
-"""Stages 3 to 6, overlapped: tiles are read, predicted, blended and decoded, and each block's nuclei come out in order."""
+"""Stages 3 to 6, overlapped: tiles are read, predicted, blended and decoded, and blocks of nuclei come out."""
 
 import itertools
 from collections.abc import Iterator

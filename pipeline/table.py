@@ -51,9 +51,9 @@ def with_outlines(table: pa.Table, outlines: Outlines) -> pa.Table:
 
 
 def outlines_of(table: pa.Table) -> Outlines:
+    if not len(table):
+        return Outlines.none()
     rings = table["outline"].combine_chunks()
-    if not len(rings):
-        return Outlines.from_counts(np.empty((0, 2)), np.empty(0, int))
     return Outlines.from_counts(
         np.from_dlpack(rings.flatten()).reshape(-1, 2), np.diff(np.from_dlpack(rings.offsets)) // 2
     )
@@ -67,7 +67,8 @@ def centroids(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 def column(table: pa.Table, name: str) -> np.ndarray:
-    return np.from_dlpack(table[name].combine_chunks())
+    values = table[name]
+    return np.from_dlpack(values.combine_chunks() if values.num_chunks else arrow(np.empty(0)).cast(values.type))
 
 
 def arrow(values: np.ndarray) -> pa.Array:

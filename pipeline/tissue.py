@@ -13,8 +13,8 @@ from .readers.slide import not_rgb
 OVERVIEW_MPP = 4.0
 DARKER_THAN_GLASS = 9
 """In green, which both stains absorb most. Pale stroma and the walls of fat cells pass; JPEG noise does not."""
-GAP_UM = 30
-HOLE_UM2 = 15_000
+GAP_UM = 20
+HOLE_UM2 = 10_000
 """Smaller holes, such as fat cells, count as tissue."""
 SPECK_UM2 = 60
 SAMPLE_PIXELS = 500_000
@@ -56,7 +56,8 @@ def find_tissue(overview: Overview, scale: Scale) -> Tissue:
     rim = cv2.dilate(ink, _square(5))
     mask = (stained & (magenta | (rim == 0)) & (ink == 0)).view(np.uint8)
 
-    mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(2 * round(GAP_UM / pixel_um / 2) + 1))
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(GAP_UM / pixel_um / 2) + 1,) * 2)
+    mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc)
     mask = 1 - _without_small_parts(1 - mask, min(HOLE_UM2 / pixel_um**2, mask.size / 2))
     return Tissue(overview, _without_small_parts(mask, min(SPECK_UM2 / pixel_um**2, mask.size / 2)))
 

@@ -4,16 +4,19 @@ Both methods have a bounded reach and count in integers. So a window with `margi
 exactly the nuclei, centred in that block, that the whole slide would.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .network import Maps
-from .spec import CLASS_STRIDE, OFFSET_UNIT, Decoding, ModelSpec
+from .spec import CLASS_STRIDE, OFFSET_UNIT, ONE, Decoding, ModelSpec
 
 HOPS = 3
 LONGEST_HOP = 21
+PIXEL_BITS = int(math.log2(ONE / OFFSET_UNIT))
+"""The bits of a blended offset that are a fraction of a pixel."""
 CELL = 2
 """Votes are counted in squares of this many pixels a side."""
 CAPTURE = 4
@@ -47,7 +50,7 @@ def decode(maps: Maps, spec: ModelSpec) -> Instances:
 def _by_votes(shape: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
     """Each pixel of a nucleus follows the offsets, votes where it lands, and joins the nearest peak of votes."""
     height, width = shape.shape[1:]
-    pixels = (shape[0] > decoding.foreground).flatten().nonzero()[:, 0]
+    pixels = (shape[0] > int(decoding.foreground * ONE)).flatten().nonzero()[:, 0]
     landing = _follow_offsets(shape[1:], pixels)
 
     rows, columns = (-(-size // CELL) + 2 * CAPTURE for size in (height, width))
@@ -65,7 +68,9 @@ def _follow_offsets(offsets: Tensor, pixels: Tensor) -> Tensor:
     """Where each of `pixels` is after HOPS hops, as a flat index. A pixel that lands on background stays there."""
     height, width = offsets.shape[1:]
     down, right = (
-        plane.flatten().gather(0, pixels).mul_(OFFSET_UNIT).clamp_(-LONGEST_HOP, LONGEST_HOP).round_().int()
+        (plane.flatten().gather(0, pixels).add_(2**PIXEL_BITS // 2) >> PIXEL_BITS)
+        .clamp_(-LONGEST_HOP, LONGEST_HOP)
+        .int()
         for plane in offsets
     )
     x = pixels.int()
@@ -112,8 +117,8 @@ def _square(radius: int, columns: int, device: torch.device) -> tuple[Tensor, Te
 def _by_boundary(shape: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
     """The paper's outputs alone: cores inside the smoothed boundary, grown back over the foreground."""
     height, width = shape.shape[1:]
-    foreground = shape[0] > decoding.foreground
-    core = foreground & (shape[1] < decoding.boundary)
+    foreground = shape[0] > int(decoding.foreground * ONE)
+    core = foreground & (shape[1] < int(decoding.boundary * ONE))
     # Every pixel of a core comes to hold the index of the core's last pixel.
     index = torch.arange(1, height * width + 1, dtype=torch.int32, device=shape.device).view(height, width)
     names = index * core
@@ -139,7 +144,6 @@ def _mean_classes(labels: Tensor, centres: Tensor, classes: Tensor) -> Tensor:
     """Each nucleus's mean class probabilities, over the cells that it holds and the one at its centre."""
     sampled = labels[CLASS_STRIDE // 2 :: CLASS_STRIDE, CLASS_STRIDE // 2 :: CLASS_STRIDE].contiguous()
     y, x = sampled.nonzero(as_tuple=True)
-    # Integers add up to the same sum in any order, which floats on a GPU do not.
-    sums, samples = ((classes[:, *at] * 2**16).long() for at in (centres.T // CLASS_STRIDE, (y, x)))
+    sums, samples = (classes[:, *at].long() for at in (centres.T // CLASS_STRIDE, (y, x)))
     sums.scatter_add_(1, (sampled[y, x] - 1).long().expand_as(samples), samples)
     return (sums / sums.sum(0).clamp(min=1)).T

@@ -54,13 +54,14 @@ class Frame(NamedTuple):
 def predict_tiles(
     predictor: Predictor, grid: TileGrid, tiles: Sequence[Tile], rgb: Tensor, stopwatch: Stopwatch
 ) -> dict[Tile, PredictedTile]:
-    maps = predictor.engine.predict(rgb, stopwatch)
-    with stopwatch.stage("blend"):
-        # Copies, so that a tile that waits for a later block does not keep its whole batch alive.
-        return {
-            tile: PredictedTile(pixels.copy(), grid.fade(tile, tile_maps))
-            for tile, pixels, tile_maps in zip(tiles, rgb.numpy(), maps)
-        }
+    pixels = rgb.numpy()
+
+    def keep(index: int, maps: Maps) -> PredictedTile:
+        with stopwatch.stage("blend"):
+            # A copy, so that a tile that waits for a later block does not keep its whole batch alive.
+            return PredictedTile(pixels[index].copy(), grid.fade(tiles[index], maps))
+
+    return dict(zip(tiles, predictor.engine.predict(rgb, keep, stopwatch)))
 
 
 def find_nuclei(

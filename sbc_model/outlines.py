@@ -32,6 +32,10 @@ class Outlines:
         return len(self.starts) - 1
 
     @classmethod
+    def none(cls) -> Self:
+        return cls.from_counts(np.empty((0, 2)), np.empty(0, int))
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         counts = np.concatenate([np.diff(part.starts) for part in parts])
         return cls.from_counts(np.concatenate([part.vertices for part in parts]), counts)

@@ -1,21 +1,28 @@
 """A model made ready on a device."""
 
-from typing import Protocol, Self
+from collections.abc import Callable
+from typing import Protocol, Self, TypeVar
 
 import torch
 from torch import Tensor
 
+from .memory import reuse_freed_memory
 from .model import Model
 from .network import Maps
 from .stopwatch import Stopwatch
 from .threads import available_cores
 
+T = TypeVar("T")
+
 
 class Engine(Protocol):
     precision: str
 
-    def predict(self, tiles: Tensor, stopwatch: Stopwatch) -> list[Maps]:
-        """The float32 maps, on the device, of uint8 tiles (n, y, x, 3). Any thread may call."""
+    def predict(self, tiles: Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
+        """What `keep` makes of the index and the maps of each uint8 tile (n, y, x, 3). Any thread may call.
+
+        The maps are lent: they stay on the device, and may be overwritten once `keep` returns.
+        """
 
     def close(self) -> None: ...
 
@@ -32,6 +39,7 @@ class Predictor:
         engine: Engine | None = None,
     ) -> None:
         self.model, self.device, self.cores = model, device, cores or available_cores()
+        reuse_freed_memory()
         self.engine = engine or self._start_engine(precision)
 
     def _start_engine(self, precision: str) -> Engine:

@@ -14,6 +14,8 @@ CLASS_STRIDE = 4
 """Class probabilities are kept for one pixel in this many, each way."""
 OFFSET_UNIT = 16.0
 """Pixels to one unit of the predicted offsets."""
+ONE = 1024
+"""Blended maps are int16, in which this stands for 1: half the memory of floats, and sums that are exact."""
 MAX_CLASSES = 32
 
 Byte = Annotated[int, Field(ge=0, le=255)]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .box import Box
 from .network import Maps
-from .spec import CLASS_STRIDE, OVERLAP, TILE
+from .spec import CLASS_STRIDE, ONE, OVERLAP, TILE
 
 Tile = tuple[int, int]
 """(row, column) on the grid."""
@@ -51,24 +51,23 @@ class TileGrid:
         return rows, columns
 
     def fade(self, tile: Tile, maps: Maps) -> Maps:
-        """Weight a tile's maps, in place, so that they and its neighbours' sum to their blend."""
+        """A tile's maps in fixed point, weighted so that they and its neighbours' sum to their blend."""
         rows, columns = self.shape
         inner_sides = tile[0] > 0, tile[0] < rows - 1, tile[1] > 0, tile[1] < columns - 1
-        for values in maps:
-            values *= _window(values.shape[-1], self.overlap, inner_sides, values.device)
-        return maps
+        faded = (values * _window(values.shape[-1], self.overlap, inner_sides, values.device) for values in maps)
+        return Maps(*(values.round_().to(torch.int16) for values in faded))
 
     def blend(self, faded: Mapping[Tile, Maps], window: Box) -> Maps:
         """The blended maps of `window`, whose corner is a multiple of CLASS_STRIDE. Missing tiles are empty.
 
-        Only additions in one fixed order happen here, so a pixel has the same bits in whatever window it lies.
+        Only integers are added here, so a pixel has the same value in whatever window it lies.
         """
         first = next(iter(faded.values()))
         blended = []
         for index, stride in enumerate((1, CLASS_STRIDE)):
             area = window.coarser(stride)
             canvas = first[index].new_zeros(len(first[index]), area.height, area.width)
-            for tile in sorted(faded):
+            for tile in faded:
                 box = self.box(tile).coarser(stride)
                 shared = box & area
                 canvas[:, *shared.within(area)].add_(faded[tile][index][:, *shared.within(box)])
@@ -98,4 +97,4 @@ def _window(size: int, overlap: int, inner_sides: tuple[bool, bool, bool, bool],
     ramp = ((torch.arange(size) + 0.5) * TILE / size / overlap).clamp(max=1)
     rise = ramp**2 / (ramp**2 + (1 - ramp) ** 2)
     top, bottom, left, right = (rise if inner else torch.ones(size) for inner in inner_sides)
-    return torch.outer(top * bottom.flip(0), left * right.flip(0)).to(device)
+    return torch.outer(ONE * top * bottom.flip(0), left * right.flip(0)).to(device)

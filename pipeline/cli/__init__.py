@@ -50,7 +50,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     try:
-        status = _run()
+        status = invoke(sys.argv[1:])
     except BaseException:  # a library may have turned the stop into an error of its own
         if not stops:
             raise
@@ -60,9 +60,10 @@ def main() -> None:
     sys.exit(status)
 
 
-def _run() -> int:
+def invoke(arguments: list[str]) -> int:
+    """Run a command, and turn a fault into one line and an exit status."""
     try:
-        return cli(standalone_mode=False, prog_name="sbc-wsi") or 0
+        return cli(arguments, standalone_mode=False, prog_name="sbc-wsi") or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2

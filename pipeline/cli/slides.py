@@ -81,10 +81,8 @@ def cohort(sources: tuple[Path, ...], out: Path, **chosen: Any) -> int:
         print_table(("Result", "Plan", "Slide", "Why"), rows, numbers=False)
         return int(any(outcome.error for outcome in outcomes))
     status = _conclude(outcomes)
-    tally = Counter(outcome.status for outcome in outcomes)
-    say(
-        f"{', '.join(f'{count} {name}' for name, count in tally.items()) or 'No slides in this shard'} -> {out / 'cohort.csv'}"
-    )
+    ended = ", ".join(f"{count} {name}" for name, count in Counter(o.status for o in outcomes).items())
+    say(f"{ended or 'No slides in this shard'} -> {out / 'cohort.csv'}")
     return status
 
 

@@ -23,7 +23,7 @@ from .drawing import NUCLEUS_REACH_UM, draw_outlines, jpeg, resized
 
 TILE = 512
 FINEST_LEVEL = -2
-"""A tile of level n shows 2**n level-0 pixels in each of its own. Below zero, outlines stay sharp on a blurred slide."""
+"""A pixel of level n is 2**n level-0 pixels wide. Below zero, outlines stay sharp on a blurred slide."""
 OUTLINES_UP_TO_MPP = 1.2
 MAX_READ = 8
 """Tiles' widths that one tile may read; past that, a slide with no pyramid is shown from its overview."""
@@ -103,4 +103,4 @@ class DeepZoom:
     @cached_property
     def _overview(self) -> Overview:
         with thread_pool(available_cores(), "overview") as pool:
-            return read_overview(self.slide, self.slide.bounds, 2 * MAX_READ, pool, Stopwatch())
+            return read_overview(self.slide, 2 * MAX_READ, pool, Stopwatch())

@@ -114,7 +114,8 @@ class Slide(ABC):
 def check_untiled(width: int, height: int) -> None:
     if width * height > MAX_UNTILED_PIXELS:
         raise UnsuitableSlide(
-            f"{width:,} x {height:,} pixels in one piece is past the limit of {MAX_UNTILED_PIXELS:,}; save it as a tiled TIFF"
+            f"{width:,} x {height:,} pixels in one piece is past the limit of {MAX_UNTILED_PIXELS:,}; "
+            "save it as a tiled TIFF"
         )
 
 

@@ -4,10 +4,9 @@ Shards are put together here, not by the zarr library: it holds the GIL for each
 glass, where this touches only chunks with nuclei and lets every core compress.
 """
 
-import itertools
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,10 +50,11 @@ class MaskWriter:
         self.levels = [level0_bounds]
         while max(self.levels[-1]) > 2 * CHUNK:
             self.levels.append(self.levels[-1].coarser(LEVEL_FACTOR))
-        self.members: dict[Shard, list[int]] = defaultdict(list)
-        for (number, reach), level in itertools.product(enumerate(reaches), range(len(self.levels))):
-            for cell in reach.coarser(LEVEL_FACTOR**level).cells(SHARD, SHARD):
-                self.members[Shard(level, cell)].append(number)
+        self.members = {
+            Shard(level, cell): numbers
+            for level in range(len(self.levels))
+            for cell, numbers in _by_cell(reaches, range(len(reaches)), LEVEL_FACTOR**level, SHARD).items()
+        }
         self.due: dict[int, list[Shard]] = defaultdict(list)
         """By block, the shards that are complete once it has its ids."""
         for shard, numbers in self.members.items():
@@ -63,10 +63,9 @@ class MaskWriter:
     def write_shard(self, shard: Shard) -> None:
         step, codec = LEVEL_FACTOR**shard.level, pa.Codec("zstd", 1)
         chunks: dict[str, dict[int, pa.Buffer]] = {name: {} for name in DTYPES}
+        by_cell = _by_cell(self.reaches, self.members[shard], step, CHUNK)
         for index, cell in enumerate(shard.box.cells(CHUNK, CHUNK)):
-            level0_cell = cell.scaled(step, step)
-            numbers = [n for n in self.members[shard] if not (self.reaches[n] & level0_cell).empty]
-            for name, canvas in self._paint(cell, step, numbers).items():
+            for name, canvas in self._paint(cell, step, by_cell[cell]).items():
                 chunks[name][index] = codec.compress(canvas.data)
         for name, compressed in chunks.items():
             if compressed:
@@ -101,6 +100,15 @@ class MaskWriter:
             )
             for level, bounds in enumerate(self.levels):
                 _write_node(self.path / name / str(level), _array(bounds, dtype))
+
+
+def _by_cell(reaches: Sequence[Box], numbers: Iterable[int], step: int, side: int) -> dict[Box, list[int]]:
+    """For each square of a level, the blocks that reach it."""
+    by_cell = defaultdict(list)
+    for number in numbers:
+        for cell in reaches[number].coarser(step).cells(side, side):
+            by_cell[cell].append(number)
+    return by_cell
 
 
 def _shard_bytes(chunks: dict[int, pa.Buffer]) -> bytes:

@@ -77,8 +77,7 @@ class Outputs:
             return geojson.feature_lines(table, self.spec.classes, self.uuid_prefix), to_geometry(table)
 
     def _schema(self) -> pa.Schema:
-        none = Outlines.from_counts(np.empty((0, 2)), np.empty(0, int))
-        nuclei = Nuclei(none, np.empty((0, len(self.spec.classes))), np.empty((0, 2)))
+        nuclei = Nuclei(Outlines.none(), np.empty((0, len(self.spec.classes))), np.empty((0, 2)))
         return to_geometry(with_ids(make_table(nuclei, self.scale, self.spec.class_names), 1)).schema
 
 

@@ -14,7 +14,7 @@ MPP = 0.25
 
 
 def find_fold(root: Path, split: str) -> tuple[Path, Path, Path] | None:
-    """The images, masks and tissue types of `fold1`, `fold2` or `fold3`, in the folder that the zips were unpacked in."""
+    """The images, masks and tissue types of `fold1`, `fold2` or `fold3`, where the zips were unpacked."""
     name = split.lower().replace(" ", "")
     fold = root / f"Fold {name.removeprefix('fold')}"
     images = fold / "images" / name

@@ -1,7 +1,9 @@
 """The network on a CPU: OpenVINO, a tile to a core."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch import Tensor
 from ..errors import UsageError
 from ..model import Model
 from ..network import Inference, Maps
+from ..predictor import T
 from ..stopwatch import Stopwatch
 from .openvino_graph import compile_graph, translate
 
@@ -30,26 +33,24 @@ class CpuEngine:
 
     def __init__(self, model: Model, precision: str, cores: int) -> None:
         self.precision = cpu_precision(model, precision)
-        graph = translate(Inference(model.network).cpu(), model.ranges if self.precision == "int8" else {})
-        settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bfloat16" else "f32",
-            "NUM_STREAMS": cores,
-            "INFERENCE_NUM_THREADS": cores,
-            "ENABLE_HYPER_THREADING": True,
-            "ENABLE_CPU_PINNING": False,
-        }
-        self.compiled = compile_graph(graph, settings)
         self.pool = ThreadPoolExecutor(cores, "network")
         self.local = threading.local()
+        self.graph = translate(Inference(model.network).cpu(), model.ranges if self.precision == "int8" else {})
 
-    def predict(self, tiles: Tensor, stopwatch: Stopwatch) -> list[Maps]:
-        return list(self.pool.map(stopwatch.timed("network", self._predict_tile), tiles.numpy()))
+    def predict(self, tiles: Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
+        def predict_tile(index: int, tile: np.ndarray) -> T:
+            request = self._request()
+            with stopwatch.stage("network"):
+                outputs = request.infer(tile[None], share_inputs=True, share_outputs=True)
+            return keep(index, Maps(*(torch.from_numpy(values[0]) for values in outputs.to_tuple())))
 
-    def _predict_tile(self, tile: np.ndarray) -> Maps:
+        return list(self.pool.map(predict_tile, range(len(tiles)), tiles.numpy()))
+
+    def _request(self) -> Any:
+        """Each thread compiles its own, which then runs on that thread with no hand-over."""
         if not hasattr(self.local, "request"):
-            self.local.request = self.compiled.create_infer_request()
-        outputs = self.local.request.infer(tile[None], share_inputs=True)
-        return Maps(*(torch.from_numpy(values[0]) for values in outputs.to_tuple()))
+            self.local.request = compile_graph(self.graph, self.precision == "bfloat16").create_infer_request()
+        return self.local.request
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 from ..errors import SbcError, UsageError
 from ..model import Model
 from ..network import Inference, Maps
+from ..predictor import T
 from ..stopwatch import Stopwatch
 
 BATCH = 32
@@ -17,7 +19,7 @@ log = logging.getLogger("sbc_wsi")
 
 
 class GpuEngine:
-    """Maps stay on the device. Short batches are padded, so every tile meets the same kernels and gets the same bits."""
+    """Short batches are padded, so that every tile meets the same kernels and gets the same bits."""
 
     def __init__(self, model: Model, precision: str, device: torch.device) -> None:
         if precision == "int8":
@@ -27,26 +29,27 @@ class GpuEngine:
         self.inference = Inference(model.network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.lock = threading.Lock()
 
-    def predict(self, tiles: Tensor, stopwatch: Stopwatch) -> list[Maps]:
-        maps: list[Maps] = []
-        with self.lock, stopwatch.stage("network"):
-            while len(maps) < len(tiles):
+    def predict(self, tiles: Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
+        kept: list[T] = []
+        with self.lock:
+            while (done := len(kept)) < len(tiles):
                 try:
-                    maps += self._predict_batch(tiles[len(maps) : len(maps) + self.batch])
+                    with stopwatch.stage("network"):
+                        batch = self._predict_batch(tiles[done : done + self.batch])
+                    kept += [keep(index, maps) for index, maps in enumerate(batch, done)]
                 except torch.OutOfMemoryError:
                     if self.batch == 1:
                         raise SbcError(f"{self.device} is out of memory; free it, or use --device cpu") from None
                     self.batch //= 2
                     log.warning("%s is short of memory; going on with batches of %d", self.device, self.batch)
-        return maps
+        return kept
 
     def _predict_batch(self, tiles: Tensor) -> list[Maps]:
         batch = tiles.new_zeros(self.batch, *tiles.shape[1:], device=self.device)
         batch[: len(tiles)].copy_(tiles, non_blocking=True)
         with torch.autocast(self.device.type, torch.float16, enabled=self.precision == "float16"):
             outputs = self.inference(batch)
-        fields = (values[: len(tiles)].to(torch.float32, memory_format=torch.contiguous_format) for values in outputs)
-        return [Maps(*maps) for maps in zip(*(values.contiguous() for values in fields))]
+        return [Maps(*maps) for maps in zip(*(values[: len(tiles)].contiguous() for values in outputs))]
 
     def close(self) -> None:
         torch.cuda.empty_cache()

@@ -77,8 +77,11 @@ def translate(inference: Inference, ranges: Mapping[str, Range]) -> openvino.Mod
     return _Translator(fx.symbolic_trace(inference), ranges).run()
 
 
-def compile_graph(graph: openvino.Model, settings: Mapping[str, object]) -> openvino.CompiledModel:
-    return openvino.Core().compile_model(graph, "CPU", dict(settings))
+def compile_graph(graph: openvino.Model, bfloat16: bool) -> openvino.CompiledModel:
+    """For one thread."""
+    precision = "bf16" if bfloat16 else "f32"
+    settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+    return openvino.Core().compile_model(graph.clone(), "CPU", settings)
 
 
 class _Translator(fx.Interpreter):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..box import Box
-from ..nuclei import segment
+from ..nuclei import Nuclei, segment
 from ..predictor import Predictor
 from ..samples import Sample
 from .scores import ImageScore, score_image
@@ -14,7 +14,10 @@ from .scores import ImageScore, score_image
 
 def relabel(predictor: Predictor, sample: Sample) -> Sample:
     """`sample`, which is at the model's scale, with the model's nuclei in place of its own."""
-    nuclei = segment(predictor, sample.rgb)
+    return with_nuclei(sample, segment(predictor, sample.rgb))
+
+
+def with_nuclei(sample: Sample, nuclei: Nuclei) -> Sample:
     ids = np.arange(1, len(nuclei) + 1, dtype=np.uint32)
     return replace(
         sample,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import LabelError
-from ..samples import UNKNOWN, Sample
+from ..samples import Sample
 from .augment import Crop, random_crop
 from .recipe import Recipe
 
@@ -22,8 +22,6 @@ class Batch(NamedTuple):
     geometry: Tensor
     allowed: Tensor
     outlined: Tensor
-    absent: Tensor
-    """(batch,): a class, or -1."""
 
 
 def collate(samples: Sequence[Sample], crops: Sequence[Crop]) -> Batch:
@@ -34,7 +32,6 @@ def collate(samples: Sequence[Sample], crops: Sequence[Crop]) -> Batch:
         np.concatenate([crop.geometry for crop in crops], dtype=np.float32),
         np.concatenate([sample.allowed for sample in samples]),
         np.concatenate([sample.outlined for sample in samples]),
-        np.array([UNKNOWN if sample.absent is None else sample.absent for sample in samples]),
     )
     return Batch(*map(torch.from_numpy, arrays))
 
@@ -54,7 +51,8 @@ def _chances(sources: list[str], shares: dict[str, float]) -> np.ndarray:
     counts = Counter(sources)
     if counts.keys() != shares.keys() or not any(shares.values()):
         raise LabelError(
-            f"the recipe has shares for {', '.join(sorted(shares))}, but the data's sources are {', '.join(sorted(counts))}"
+            f"the recipe has shares for {', '.join(sorted(shares))}, "
+            f"but the data's sources are {', '.join(sorted(counts))}"
         )
     chances = np.array([shares[source] / counts[source] for source in sources])
     return chances / chances.sum()

@@ -21,8 +21,6 @@ class Criterion(nn.Module):
 
     bits: Tensor
     class_weights: Tensor
-    moves: Tensor
-    at_least: Tensor
 
     def __init__(self, recipe: Recipe, class_names: Sequence[str]) -> None:
         super().__init__()
@@ -32,18 +30,9 @@ class Criterion(nn.Module):
             if name not in class_names:
                 raise UsageError(f"the recipe names the class '{name}', but the model's are {', '.join(class_names)}")
         count = len(class_names)
-        # moves[absent] takes that class's probability away, and gives it to its look-alike if it has one.
-        moves, at_least = torch.eye(count).repeat(count, 1, 1), torch.zeros(count, count)
-        for index, name in enumerate(class_names):
-            moves[index, index, index] = 0
-            if rule := recipe.absent.get(name):
-                moves[index, class_names.index(rule.instead), index] = 1
-                at_least[index, class_names.index(rule.instead)] = rule.at_least
         weights = torch.tensor([recipe.class_weights.get(name, 1.0) for name in class_names])
         self.register_buffer("bits", (1 << torch.arange(count)).view(1, -1, 1, 1))
         self.register_buffer("class_weights", weights.view(1, -1, 1, 1))
-        self.register_buffer("moves", moves)
-        self.register_buffer("at_least", at_least)
 
     def forward(self, logits: Logits, targets: Targets, taught: Maps | None = None) -> dict[str, Tensor]:
         logits = Logits(*(values.float() for values in logits))
@@ -56,7 +45,6 @@ class Criterion(nn.Module):
             "boundary_dice": lambda: _dice(logits.boundary[:, 0].sigmoid(), targets.boundary, targets.known),
             "offsets": lambda: _offsets(logits.boundary[:, 1:], targets),
             "classes": lambda: self._classes(logits.classes, targets),
-            "absent": lambda: self._absent(logits.classes, odds.detach(), targets.absent),
             "distillation": lambda: _distillation(logits, odds, taught),
         }
         return {name: terms[name]() for name in self.weights}
@@ -82,19 +70,6 @@ class Criterion(nn.Module):
         right = log_p.masked_fill(~possible, RULED_OUT).logsumexp(1)
         weight = (possible * self.class_weights).sum(1) / possible.sum(1).clamp(min=1) / area.clamp(min=50)
         return _mean(-torch.lerp(right, log_p.mean(1), self.label_smoothing), weight)
-
-    def _absent(self, logits: Tensor, odds: Tensor, absent: Tensor) -> Tensor:
-        """Teach the network's own opinion of the nuclei that it sees, with the absent class ruled out."""
-        weight = (_sampled(odds, logits) > 0) & (absent >= 0).view(-1, 1, 1)
-        log_p = logits.log_softmax(1)
-        opinion = torch.einsum("bij,bjyx->biyx", self.moves[absent], log_p.exp().detach())
-        opinion = opinion / opinion.sum(1, keepdim=True).clamp(min=1e-6)
-        divergence = (torch.xlogy(opinion, opinion) - opinion * log_p).sum(1)
-        pixels = weight.sum((1, 2))
-        shares = (log_p.exp() * weight[:, None]).sum((2, 3)) / pixels[:, None].clamp(min=1)
-        shortfall = ((self.at_least[absent] + 1e-3).log() - (shares + 1e-3).log()).clamp(min=0).sum(1)
-        least = 0.05 * weight[0].numel()
-        return _mean(divergence, weight, least) + _mean(shortfall, pixels, least)
 
 
 def _foreground(odds: Tensor, targets: Targets) -> Tensor:

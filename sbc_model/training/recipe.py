@@ -29,7 +29,6 @@ class Losses(Config):
     boundary_dice: NonNegativeFloat = 0.0
     offsets: NonNegativeFloat = 0.0
     points: NonNegativeFloat = 0.0
-    absent: NonNegativeFloat = 0.0
     distillation: NonNegativeFloat = 0.0
 
 
@@ -37,7 +36,7 @@ class Absence(Config):
     """What it means that an image lacks a class."""
 
     instead: str = Field(description="What looks like the absent class there is this one")
-    at_least: float = Field(0.0, ge=0, le=1, description="The least share of that class among the image's nuclei")
+    mostly: bool = Field(False, description="Most nuclei there are of that class, so doubtful ones are")
 
 
 class Recipe(Config):
@@ -50,8 +49,8 @@ class Recipe(Config):
     train_split: str = "train"
     validation_split: str = "val"
     shares: dict[str, NonNegativeFloat] = Field({}, description="By source; without them, each image is as likely")
-    class_weights: dict[str, PositiveFloat] = {}
-    absent: dict[str, Absence] = {}
+    class_weights: dict[str, PositiveFloat] = Field({})
+    absent: dict[str, Absence] = Field({})
     augmentation: Augmentation = Augmentation()
     losses: Losses = Losses()
     label_smoothing: float = Field(0.0, ge=0, lt=1)

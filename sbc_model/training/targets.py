@@ -26,8 +26,6 @@ class Targets(NamedTuple):
     area: Tensor
     allowed: Tensor
     """The bits of the classes that the pixel may be, or 0."""
-    absent: Tensor
-    """(batch,)."""
 
 
 def make_targets(batch: Batch) -> Targets:
@@ -50,7 +48,6 @@ def make_targets(batch: Batch) -> Targets:
         offsets=torch.stack([y - down[:, None], x - right], 1) / OFFSET_UNIT,
         area=area,
         allowed=look_up(batch.allowed) * labelled,
-        absent=batch.absent,
     )
 
 

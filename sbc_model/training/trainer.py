@@ -14,12 +14,14 @@ import torch
 from ..calibration import calibrate
 from ..errors import SbcError
 from ..locate import FILE_NAME
+from ..memory import reuse_freed_memory
 from ..model import Model, load_model
 from ..predictor import Predictor
 from ..samples import Sample
 from ..scoring.evaluation import score_model
 from ..scoring.scores import OVERALL, summarise
 from ..threads import available_cores, ordered_map, thread_pool
+from .absence import label_absence
 from .batches import BatchMaker
 from .checkpoint import Progress, load_checkpoint, save_checkpoint
 from .folder import CHECKPOINT, claim_folder, has_progress, write_log
@@ -44,6 +46,7 @@ def train(
     overwrite: bool = False,
 ) -> Model:
     """Train `model` into the folder `out`, going on from its checkpoint if there is one."""
+    reuse_freed_memory()
     with claim_folder(out, recipe, _identity(model, training), team, overwrite) as finished:
         if finished:
             log.info("%s is already trained", out)
@@ -79,6 +82,10 @@ class _Training:
     ) -> None:
         self.model, self.recipe, self.validation, self.out, self.team = model, recipe, validation, out, team
         self.learner = Learner(model, recipe, team)
+        if isinstance(training, list) and any(sample.absent is not None for sample in training):
+            # A new network has no opinion to correct, so the bundled model gives one.
+            with Predictor(model if recipe.start else load_model(), team.device, "half") as start:
+                training = [label_absence(sample, start, recipe.absent) for sample in training]
         self.make_batch = BatchMaker(training, recipe, model.spec.mpp)
         tiles_a_step = recipe.batch * recipe.accumulate * team.size
         by_epochs = math.ceil(recipe.epochs * len(training) / tiles_a_step) if recipe.epochs else math.inf

@@ -1,0 +1,43 @@
+"""`python -m benchmarks.replay SLIDE OUT`: the whole pipeline, with the network's outputs replayed from memory."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from sbc_model.network import Maps
+from sbc_model.predictor import Engine, T
+from sbc_model.stopwatch import Stopwatch
+from sbc_model.threads import single_threaded_libraries
+from sbc_wsi.jobs import Job
+from sbc_wsi.runner import run_job
+from sbc_wsi.running import make_predictor
+from sbc_wsi.settings import Settings
+
+
+class Replay:
+    """Runs the real network once for each distinct tile."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.precision, self.close = engine, engine.precision, engine.close
+        self.stored: dict[bytes, Maps] = {}
+
+    def predict(self, tiles: torch.Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
+        kept = []
+        for index, tile in enumerate(tiles.numpy()):
+            # A few pixels from the middle tell the tiles apart.
+            if (key := tile[96:160:16, 96:160:16].tobytes()) not in self.stored:
+                copies = self.engine.predict(
+                    tiles[index : index + 1], lambda _, m: Maps(*map(torch.clone, m)), stopwatch
+                )
+                self.stored[key] = copies[0]
+            kept.append(keep(index, self.stored[key]))
+        return kept
+
+
+if __name__ == "__main__":
+    slide, out = map(Path, sys.argv[1:])
+    with single_threaded_libraries(), make_predictor(Settings()) as predictor:
+        predictor.engine = Replay(predictor.engine)
+        sys.exit(run_job(Job(slide, slide.stem), out, Settings(), predictor, True).error)  # type: ignore[arg-type]
