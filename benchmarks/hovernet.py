@@ -18,7 +18,7 @@ SIDE, BATCH = 4, 4
 if __name__ == "__main__":
     slide = WSIReader.open(sys.argv[1])
     corners = [(6400 + x * KEPT, 5120 + y * KEPT) for y, x in np.ndindex(SIDE, SIDE)]
-    tiles = torch.from_numpy(np.stack([slide.read_rect(corner, (TILE, TILE), MPP, "mpp") for corner in corners]))
+    tiles = torch.from_numpy(np.stack([slide.read_rect(corner, (TILE, TILE)) for corner in corners]))
     network = HoVerNet(num_types=6, mode="fast").eval()
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network.infer_batch(network.to(device), tiles[:1], device=device)

@@ -14,7 +14,7 @@ from ..settings import Options, Settings, load_settings
 from ..watcher import Watcher
 from .clusters import connect
 from .discovery import find_jobs, in_shard
-from .dispatch import dispatch
+from .dispatch import hand_out
 from .ledger import Ledger
 
 log = logging.getLogger("sbc_wsi")
@@ -51,7 +51,7 @@ def cohort(
     ledger.forget(jobs)
     try:
         with connect(cluster, workers, settings) as workforce:
-            for outcome in dispatch(workforce, jobs, folder, overwrite):
+            for outcome in hand_out(workforce, jobs, folder, overwrite):
                 ledger.record(outcome)
                 outcomes[outcome.job.slide, outcome.job.name] = outcome
                 watcher.finished(outcome, len(outcomes), len(jobs))

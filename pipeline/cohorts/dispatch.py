@@ -27,7 +27,7 @@ PATIENCE_SECONDS = 2
 log = logging.getLogger("sbc_wsi")
 
 
-def dispatch(workforce: Workforce, jobs: Sequence[Job], out: Path, overwrite: bool) -> Iterator[Outcome]:
+def hand_out(workforce: Workforce, jobs: Sequence[Job], out: Path, overwrite: bool) -> Iterator[Outcome]:
     """Outcomes as they come, the largest slides first.
 
     Only as many slides are handed out as there are workers: Dask blames a worker's death on every task that it

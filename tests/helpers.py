@@ -1,0 +1,152 @@
+"""Slides, annotations and checks that the tests share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from functools import cache
+from pathlib import Path
+
+import geojson
+import numpy as np
+import psutil
+import shapely
+import tifffile
+import zarr
+from scipy.spatial import KDTree
+from shapely.geometry import mapping, shape
+
+from sbc_model.spec import Architecture, ModelSpec
+from sbc_wsi.synthetic import draw_tissue
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "sbc_wsi"]
+TINY = Architecture(
+    encoder="plain", encoder_widths=(8, 16, 16), skip_widths=(4, 4), decoder_widths=(8, 8), cgm="maps", cgm_width=8
+)
+TINY_SPEC = ModelSpec(architecture=TINY)
+
+drawing = cache(draw_tissue)
+
+
+def write_slide(path, pixels, mpp=0.25, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    defaults = {"tile": (256, 256), "photometric": "rgb", "metadata": None}
+    if mpp:
+        defaults |= {"resolution": tuple(1e4 / np.broadcast_to(mpp, 2)), "resolutionunit": "CENTIMETER"}
+    tifffile.imwrite(path, pixels, **defaults | options)
+    return path
+
+
+def small_slide(path, seed=0, mpp=0.25):
+    return write_slide(path, drawing(400, 300, seed, False).rgb, mpp)
+
+
+def feature(geometry, class_name=None, kind="annotation", color=(1, 2, 3), **properties):
+    if class_name:
+        properties["classification"] = {"name": class_name, "color": list(color)}
+    return {"type": "Feature", "geometry": mapping(geometry), "properties": {"objectType": kind} | properties}
+
+
+def write_features(path, features):
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path
+
+
+def centroids(result):
+    return result.table[["centroid_x_px", "centroid_y_px"]].to_numpy()
+
+
+def share_within(points, others, distance):
+    return np.mean(KDTree(others).query(points)[0] <= distance)
+
+
+def mask(result, name="instances", level=0):
+    return zarr.open_array(result.path / "masks.ome.zarr" / name / str(level), mode="r")[:]
+
+
+def load_as_qupath(text):
+    """The polygons of a GeoJSON text, which must meet every rule by which QuPath refuses a file."""
+
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not a number")
+
+    collection = json.loads(text, parse_constant=refuse)
+    assert geojson.loads(text).is_valid
+    polygons = []
+    for item in collection["features"]:
+        assert str(uuid.UUID(item["id"])) == item["id"]
+        properties, (ring,) = item["properties"], item["geometry"]["coordinates"]
+        assert item["geometry"]["type"] == "Polygon" and ring[0] == ring[-1]
+        assert properties["objectType"] == "detection" and None not in properties.values()
+        assert properties["classification"]["name"]
+        assert [type(channel) for channel in properties["classification"]["color"]] == [int] * 3
+        assert all(isinstance(value, int | float) for value in properties["measurements"].values())
+        polygons.append(shapely.transform(shape(item["geometry"]), lambda xy: xy.round(2)))
+    assert shapely.is_valid(polygons).all()
+    assert len({item["id"] for item in collection["features"]}) == len(polygons)
+    return np.array(polygons)
+
+
+def start(*arguments, env=None, **options):
+    """The command as a real process, in a session of its own."""
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        env=os.environ | (env or {}),
+        **options,
+    )
+
+
+def finish(process, timeout=180):
+    """Its status and output. It must not hang, show a traceback or leave a process behind."""
+    try:
+        output = process.communicate(timeout=timeout)[0]
+        wait_for(lambda: not session_of(process), 20)
+    finally:
+        for left in session_of(process):
+            left.kill()
+    assert "Traceback" not in output, output
+    return process.returncode, output
+
+
+def session_of(process):
+    members = []
+    for other in psutil.process_iter():
+        try:
+            if os.getsid(other.pid) == process.pid and other.status() != psutil.STATUS_ZOMBIE:
+                members.append(other)
+        except (OSError, psutil.Error):
+            continue
+    return members
+
+
+def wait_for(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+    return value
+
+
+def blocks_done(result_folder):
+    try:
+        return sum(name.endswith(".arrow") for name in os.listdir(result_folder / ".partial/blocks"))  # noqa: PTH208
+    except FileNotFoundError:
+        return 0
+
+
+def require(program):
+    """Skip without a program, except in CI, which must have installed it."""
+    import pytest
+
+    if not (path := shutil.which(program)):
+        assert not os.environ.get("CI"), f"{program} is missing"
+        pytest.skip(f"needs {program}")
+    return path

@@ -1,0 +1,156 @@
+"""The examples, on a real one-node Slurm and a real Snakemake."""
+
+import csv
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+import yaml
+from helpers import ROOT, blocks_done, require, small_slide, wait_for
+
+import sbc_wsi
+
+pytestmark = pytest.mark.slow
+
+CONFIG = """ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmctldPort=16817
+SlurmdPort=16818
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser=root
+SlurmdUser=root
+AuthType=auth/munge
+AuthInfo=socket={0}/munge.sock
+StateSaveLocation={0}/state
+SlurmdSpoolDir={0}/spool
+SlurmctldPidFile={0}/slurmctld.pid
+SlurmdPidFile={0}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+ReturnToService=2
+KillWait=10
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000 State=UNKNOWN
+PartitionName=debug Nodes=localhost Default=YES MaxTime=INFINITE State=UP
+"""
+SMALL = ["--cpus-per-task=1", "--mem=3G"]
+
+
+def call(*command, **options):
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=300, **options
+    ).stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    require("slurmctld")
+    if os.geteuid():
+        pytest.skip("Slurm's daemons need root")
+    with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
+        folder = Path(name)
+        folder.chmod(0o755)
+        for part in ("state", "spool"):
+            (folder / part).mkdir()
+        (folder / "munge.key").write_bytes(os.urandom(1024))
+        (folder / "munge.key").chmod(0o400)
+        (folder / "slurm.conf").write_text(CONFIG.format(folder))
+        patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "log", "seed")]
+        subprocess.run(["munged", f"--socket={folder}/munge.sock", *files], check=True)
+        daemons = [
+            subprocess.Popen(c, stderr=subprocess.DEVNULL)
+            for c in (["slurmctld", "-Dc"], ["slurmd", "-DN", "localhost"])
+        ]
+        try:
+            wait_for(lambda: call("sinfo", "-ho", "%T") == "idle", 60)
+            yield
+        finally:
+            call("scancel", "--user=root")
+            wait_for(lambda: not call("squeue", "-h"), 60)
+            for daemon in daemons:
+                daemon.terminate()
+                daemon.wait(30)
+            os.kill(int((folder / "munge.pid").read_text()), signal.SIGTERM)
+            wait_for(lambda: not (folder / "munge.pid").exists(), 30)
+
+
+@pytest.fixture
+def slides(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a", "b c", "d"):
+        small_slide(tmp_path / f"slides/{name}.tif")
+    return tmp_path / "slides"
+
+
+def statuses():
+    logs = "".join(log.read_text() for log in Path().glob("*.out"))
+    assert Path("out/cohort.csv").exists(), logs
+    return [row["status"] for row in csv.DictReader(Path("out/cohort.csv").read_text().splitlines())]
+
+
+@pytest.mark.parametrize("cause", ["pre-empted", "out of time"])
+def test_an_array_with_a_requeue(slurm, slides, long_run, cause):
+    (long, *config), expected = long_run
+    shutil.copy(long, slides)
+    homeless = os.environ | {"HOME": "/proc/none", "NUMBA_CACHE_DIR": str(long.parent / "cache")}
+    job = call(
+        "sbatch",
+        "--parsable",
+        "--array=0-1",
+        *SMALL,
+        ROOT / "workflows/slurm_array.sh",
+        slides,
+        "out",
+        *config,
+        env=homeless,
+    )
+    wait_for(lambda: blocks_done(Path("out/long")) >= 3)
+    call(*(["scontrol", "requeue"] if cause == "pre-empted" else ["scancel", "--batch", "--signal=USR1"]), job)
+    wait_for(lambda: "BeginTime" in call("squeue", "-ho", "%r"))
+    wait_for(lambda: call("scontrol", "update", f"JobId={job}", "StartTime=now") * 0 or not call("squeue", "-h"), 240)
+    assert statuses() == ["done"] * 4
+    assert Path("out/long/nuclei.geojson").read_bytes() == expected
+    assert sbc_wsi.load("out/long").summary["blocks"]["resumed"] >= 3
+
+
+def test_dask_on_slurm(slurm, slides):
+    cluster = yaml.safe_load((ROOT / "configs/clusters/slurm.yaml").read_text())
+    local = {
+        "cores": 1,
+        "memory": "3GB",
+        "scheduler_options": {"host": "127.0.0.1"},
+        "worker_extra_args": ["--host", "127.0.0.1"],
+    }
+    Path("cluster.yaml").write_text(yaml.safe_dump({"jobs": 1, "slurm": cluster["slurm"] | local}))
+    call("sbatch", "--wait", ROOT / "workflows/dask_slurm.sh", slides, "out", "cluster.yaml")
+    assert statuses() == ["done"] * 3
+    wait_for(lambda: not call("squeue", "-h"), 60)
+
+
+def test_a_job_that_slurm_refuses_is_an_error(slurm, slides, cli):
+    settings = {"cores": 1, "memory": "1GB", "queue": "nowhere", "scheduler_options": {"host": "127.0.0.1"}}
+    Path("cluster.yaml").write_text(yaml.safe_dump({"jobs": 1, "slurm": settings}))
+    said = cli("cohort", slides, "-o", "out", "--cluster", "cluster.yaml")
+    assert said.status == 1 and "nvalid partition" in said.err
+
+
+def test_snakemake(slides):
+    command = [
+        require("snakemake"),
+        "-s",
+        ROOT / "workflows/Snakefile",
+        "--cores=2",
+        "--config",
+        "results=out",
+        "extension=tif",
+    ]
+    subprocess.run(command, check=True, timeout=300)
+    assert statuses() == ["done"] * 3
