@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -41,16 +42,21 @@ def repeated_slide(
         for y, x in np.ndindex(side * per_square, side * per_square)
     )
     with tifffile.TiffWriter(path, bigtiff=True) as file:
-        options = {"tile": (STORED, STORED), "compression": "jpeg", "metadata": None, "resolutionunit": "CENTIMETER"}
+        options: dict[str, Any] = {
+            "tile": (STORED, STORED),
+            "compression": "jpeg",
+            "metadata": None,
+            "resolutionunit": "CENTIMETER",
+        }
         shape = side * PERIOD, side * PERIOD, 3
-        file.write(tiles, shape=shape, dtype="uint8", photometric="ycbcr", resolution=(1e4 / MPP,) * 2, **options)  # type: ignore[arg-type]
+        file.write(tiles, shape=shape, dtype="uint8", photometric="ycbcr", resolution=(1e4 / MPP,) * 2, **options)
         for step in (4, 16) if pyramid else ():
             small = [
                 cv2.resize(image, (PERIOD // step,) * 2, interpolation=cv2.INTER_AREA) for image in (glass, square)
             ]
             file.write(
                 np.vstack([np.hstack([small[kind] for kind in row]) for row in layout]), subfiletype=1, **options
-            )  # type: ignore[arg-type]
+            )
     return path
 
 

@@ -40,4 +40,4 @@ if __name__ == "__main__":
     slide, out = map(Path, sys.argv[1:])
     with single_threaded_libraries(), make_predictor(Settings()) as predictor:
         predictor.engine = Replay(predictor.engine)
-        sys.exit(run_job(Job(slide, slide.stem), out, Settings(), predictor, True).error)  # type: ignore[arg-type]
+        sys.exit(run_job(Job(slide, slide.stem), out, Settings(), predictor, True).error)

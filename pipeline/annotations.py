@@ -85,6 +85,7 @@ def _check_size(path: Path, size: int) -> None:
 def _objects(node: Any, depth: int) -> Iterator[Annotation]:
     if depth > MAX_NESTING:
         raise RecursionError
+    children: Any
     if isinstance(node, list):
         children = node
     elif not isinstance(node, dict) or not ("type" in node or "geometry" in node):

@@ -10,9 +10,7 @@ from scipy.spatial import KDTree
 
 from sbc_model.box import Box
 from sbc_model.datasets import load_split
-from sbc_model.devices import choose_device
 from sbc_model.locate import DEFAULT_MODEL
-from sbc_model.model import load_model
 from sbc_model.predictor import Predictor
 from sbc_model.samples import UNKNOWN
 from sbc_model.scoring.branches import branch_counts, six_panels
@@ -27,6 +25,7 @@ from .annotations import read_annotations
 from .errors import LabelError, UsageError
 from .jobs import PathLike
 from .labels import Labels, read_labels
+from .running import make_predictor
 from .settings import load_settings
 
 CELL, CELL_MARGIN = 1024, 128
@@ -60,7 +59,7 @@ def evaluate(
     elif "json" in Path(source).name.lower():
         raise UsageError(f"{source}: give the true GeoJSON after it")
     else:
-        with Predictor(load_model(model), choose_device(device), precision) as predictor:
+        with make_predictor(settings) as predictor:
             scores, names = _score_set(predictor, Path(source), split, panels), predictor.model.spec.class_names
     if out:
         write_scores(Path(out), scores, names, panels)

@@ -15,16 +15,16 @@ from .limits import COARSEST_MPP, FINEST_MPP
 
 class Settings(Config):
     model: str = DEFAULT_MODEL
-    mpp: float | None = Field(None, ge=FINEST_MPP, le=COARSEST_MPP)
+    mpp: float | None = Field(default=None, ge=FINEST_MPP, le=COARSEST_MPP)
     roi: Path | None = None
     roi_classes: tuple[str, ...] = ()
     device: str = "auto"
     precision: Literal["auto", "int8", "half", "float32"] = "auto"
-    overlap: int = Field(OVERLAP, ge=8, le=128, multiple_of=4)
-    block: int = Field(1792, ge=256, le=4096, multiple_of=16)
+    overlap: int = Field(default=OVERLAP, ge=8, le=128, multiple_of=4)
+    block: int = Field(default=1792, ge=256, le=4096, multiple_of=16)
     """Side of the unit of decoding, writing and resuming, in pixels at the model's scale."""
     tissue: Literal["detect", "all"] = "detect"
-    cores: int | None = Field(None, ge=1, le=1024)
+    cores: int | None = Field(default=None, ge=1, le=1024)
 
 
 class Options(TypedDict, total=False):

@@ -170,7 +170,8 @@ def _distance_um(to: np.ndarray, sample: Sample) -> np.ndarray:
 def hold_out(samples: Sequence[Sample], classes: int, rng: np.random.Generator) -> tuple[list[Sample], list[Sample]]:
     """Split whole patches into training and validation, leaving training most of every class."""
     counts = np.array([[np.count_nonzero(s.allowed == 1 << index) for index in range(classes)] for s in samples])
-    left, held = counts.sum(0), set()
+    left = counts.sum(0)
+    held: set[int] = set()
     for index in rng.permutation(len(samples))[1:]:
         if len(held) < HELD_OUT * len(samples) and (left - counts[index] >= 0.6 * counts.sum(0)).all():
             left -= counts[index]

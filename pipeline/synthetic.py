@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -29,7 +29,7 @@ def draw_tissue(width: int, height: int, seed: int = 0, glass: bool = True) -> D
         coarse = rng.standard_normal((math.ceil(height / grain_y) + 1, math.ceil(width / grain_x) + 1), np.float32)
         return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
-    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     tissue = np.hypot(x, y) + 0.03 * noise(300, 300) < (0.88 if glass else 9)
     eosin = (0.3 + 0.07 * noise(40, 7) + 0.03 * noise(3, 3)).clip(0.03)
     haematoxylin = np.full_like(eosin, 0.08)
@@ -67,10 +67,10 @@ def draw_tissue(width: int, height: int, seed: int = 0, glass: bool = True) -> D
 
 def write_demo_slide(path: Path) -> None:
     rgb = draw_tissue(2600, 2100).rgb
-    options = {"tile": (256, 256), "compression": "jpeg", "photometric": "rgb", "metadata": None}
+    options: dict[str, Any] = {"tile": (256, 256), "compression": "jpeg", "photometric": "rgb", "metadata": None}
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic(path) as scratch, tifffile.TiffWriter(scratch) as file:
         for step in (1, 4):
             level = cv2.resize(rgb, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
             resolution = (1e4 / MPP / step,) * 2
-            file.write(level, resolution=resolution, resolutionunit="CENTIMETER", subfiletype=int(step > 1), **options)  # type: ignore[arg-type]
+            file.write(level, resolution=resolution, resolutionunit="CENTIMETER", subfiletype=int(step > 1), **options)

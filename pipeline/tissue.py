@@ -117,4 +117,4 @@ def _without_small_parts(mask: np.ndarray, least: float) -> np.ndarray:
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask)
     keep = (statistics[:, cv2.CC_STAT_AREA] >= least).astype(np.uint8)
     keep[0] = 0
-    return keep[labels]
+    return keep[np.asarray(labels, np.int32)]

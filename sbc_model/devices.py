@@ -1,6 +1,7 @@
 """Choosing where, and in which number format, the network runs."""
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 from .errors import UsageError
 
@@ -18,10 +19,16 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(f"{kind}:{index}" if index else kind)
 
 
+def cpu_has(*instructions: str) -> bool:
+    """Whether the processor has any of these sets of instructions, by LLVM's names."""
+    features = get_host_cpu_features()
+    return any(features.get(name) for name in instructions)
+
+
 def training_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it, as it is only slower where it is emulated."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = device.type == "cpu" and cpu_has("avx512bf16")
     return torch.bfloat16 if native else torch.float32

@@ -67,4 +67,7 @@ def load_model(name: str | Path = DEFAULT_MODEL) -> Model:
         raise ModelError(f"{path}: a safetensors file, but not an sbc-wsi model") from None
     except (safetensors.SafetensorError, OSError, RuntimeError, TypeError, ValueError, UsageError) as error:
         raise ModelError(f"{path}: not a readable model ({str(error).splitlines()[0]})") from None
-    return Model(spec, network.eval(), ranges)
+    model = Model(spec, network.eval(), ranges)
+    # Of the bytes as they are: a later version, which may write more keys, must still know an earlier result's model.
+    object.__setattr__(model, "sha256", hashlib.sha256(path.read_bytes()).hexdigest())
+    return model

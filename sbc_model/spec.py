@@ -47,9 +47,9 @@ class Architecture(Config):
     offsets: bool = False
     cgm: Literal["maps", "features"]
     cgm_width: PositiveInt = 64
-    context_width: int = Field(0, ge=0)
-    segmentation_classes: int = Field(6, ge=2)
-    boundary_sigma: float = Field(0.7, gt=0, le=2)
+    context_width: int = Field(default=0, ge=0)
+    segmentation_classes: int = Field(default=6, ge=2)
+    boundary_sigma: float = Field(default=0.7, gt=0, le=2)
 
     @model_validator(mode="after")
     def _one_width_a_stage(self) -> Self:
@@ -61,18 +61,18 @@ class Architecture(Config):
 class Decoding(Config):
     """How maps become nuclei. Areas are in pixels at the model's scale."""
 
-    foreground: float = Field(0.6, gt=0, lt=1)
-    min_area: int = Field(50, ge=8)
-    min_votes: float = Field(30, gt=0)
-    peak_radius: int = Field(6, ge=2, le=8)
-    boundary: float = Field(0.3, gt=0, lt=1)
+    foreground: float = Field(default=0.6, gt=0, lt=1)
+    min_area: int = Field(default=50, ge=8)
+    min_votes: float = Field(default=30, gt=0)
+    peak_radius: int = Field(default=6, ge=2, le=8)
+    boundary: float = Field(default=0.3, gt=0, lt=1)
 
 
 class ModelSpec(Config):
     architecture: Architecture
     decoding: Decoding = Decoding()
-    mpp: float = Field(0.25, gt=0)
-    classes: tuple[NucleusClass, ...] = Field(STANDARD_CLASSES, min_length=1, max_length=MAX_CLASSES)
+    mpp: float = Field(default=0.25, gt=0)
+    classes: tuple[NucleusClass, ...] = Field(default=STANDARD_CLASSES, min_length=1, max_length=MAX_CLASSES)
     licence: str = ""
 
     @property

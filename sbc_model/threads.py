@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -36,7 +37,8 @@ def single_threaded_libraries() -> Iterator[None]:
     import cv2
     import torch
 
-    before = torch.get_num_threads(), cv2.getNumThreads()
+    before = torch.get_num_threads(), cv2.getNumThreads(), sys.getswitchinterval()
+    sys.setswitchinterval(2e-4)  # by default, a thread that needs the GIL for a moment waits a whole tile's time
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     try:
@@ -44,6 +46,7 @@ def single_threaded_libraries() -> Iterator[None]:
     finally:
         torch.set_num_threads(before[0])
         cv2.setNumThreads(before[1])
+        sys.setswitchinterval(before[2])
 
 
 @contextmanager

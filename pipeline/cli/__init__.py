@@ -1,5 +1,6 @@
 """The command line. Commands only parse and call, and import what is heavy only once the arguments are good."""
 
+import gc
 import os
 import signal
 import sys
@@ -47,6 +48,7 @@ def main() -> None:
         signal.signal(number, signal.SIG_DFL)  # the second time, at once
         raise _Stopped
 
+    gc.set_threshold(100_000)  # importing torch makes a million objects, and no garbage
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     try:
@@ -55,8 +57,9 @@ def main() -> None:
         if not stops:
             raise
     if stops:
-        say("Stopped. Finished work is kept: the same command goes on from there.")
+        say("Stopped." + " The same command goes on from here." * (sys.argv[1] in ("run", "cohort", "train")))
         status = 128 + stops[0]
+    gc.freeze()  # nor need they be collected on the way out
     sys.exit(status)
 
 

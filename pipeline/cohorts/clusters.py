@@ -90,7 +90,7 @@ def _slurm_cluster(name: PathLike, workers: int | None) -> Iterator[Any]:
     config = load_config(SlurmConfig, "clusters", name)
     # The scheduler has to face the cluster's network, and whoever reaches it can run code: hence TLS keys for one run.
     defaults = {"processes": 1, "job_name": "sbc-wsi", "security": True, "shared_temp_directory": str(Path.cwd())}
-    arguments = defaults | config.slurm
+    arguments: dict[str, Any] = defaults | config.slurm
     arguments["scheduler_options"] = {"dashboard_address": f"{LOOPBACK}:0"} | arguments.get("scheduler_options", {})
     # One thread a worker, for one slide at a time; that slide then uses all of the job's cores.
     arguments |= {"job_cpu": arguments.get("cores"), "cores": 1}

@@ -37,7 +37,7 @@ class DeepZoom:
         self.coarsest = max(0, math.ceil(math.log2(max(slide.bounds) / TILE)))
         # Nine bytes a nucleus: all that the far views need.
         tables = (lookup.read_group(index, [*CENTROID, "class_id"]) for index in lookup.groups())
-        self.dots = [(*np.float32(centroids(table)), column(table, "class_id") - 1) for table in tables]
+        self.dots = [(*np.array(centroids(table), np.float32), column(table, "class_id") - 1) for table in tables]
 
     def slide_tile(self, level: int, x: int, y: int) -> bytes:
         box, size = self._tile(level, x, y)
@@ -52,7 +52,7 @@ class DeepZoom:
     def overlay_tile(self, level: int, x: int, y: int, hidden: int) -> bytes:
         """A transparent PNG. `hidden` has a bit for each class that is switched off."""
         box, (width, height) = self._tile(level, x, y)
-        canvas = np.zeros((height, width, 4), np.uint8)
+        canvas: np.ndarray = np.zeros((height, width, 4), np.uint8)
         colours = np.array([(*c.color[::-1], 0 if hidden >> i & 1 else 255) for i, c in enumerate(self.result.classes)])
         if self.mpp * 2**level <= OUTLINES_UP_TO_MPP:
             shown = [colour if colour[3] else None for colour in colours.tolist()]

@@ -1,6 +1,7 @@
 """PNG, JPEG and other pictures that are stored in one piece."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from .slide import RESOLUTION_TAG, Level, Scale, Slide, check_untiled, not_rgb, 
 
 CHUNK = 512
 # Named one by one because `Image.open` has a size limit of its own, far below a slide's, that is global.
-FORMATS = {
+FORMATS: dict[bytes, Callable[[Path], ImageFile.ImageFile]] = {
     b"\x89PNG": PngImagePlugin.PngImageFile,
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"RIFF": WebPImagePlugin.WebPImageFile,
@@ -21,7 +22,7 @@ FORMATS = {
 
 
 class PictureSlide(Slide):
-    def __init__(self, path: Path, kind: type[ImageFile.ImageFile]) -> None:
+    def __init__(self, path: Path, kind: Callable[[Path], ImageFile.ImageFile]) -> None:
         self.image, self.loading = kind(path), threading.Lock()
         try:
             check_untiled(*self.image.size)

@@ -95,13 +95,20 @@ class Slide(ABC):
                 self._cached_bytes -= 3 * oldest.width * oldest.height
         if first:
             try:
-                future.set_result(self.decode(level, box))
-            except SlideError as error:
+                future.set_result(self._checked_decode(level, box))
+            except BaseException as error:  # whatever it is, the threads that wait must hear of it
                 future.set_exception(error)
-            except Exception as error:  # each codec has errors of its own
-                where = f"level {level}, x {box.x0}, y {box.y0}"
-                future.set_exception(UnreadableSlide(f"corrupt tile at {where} ({describe(error)})"))
         return future.result()
+
+    def _checked_decode(self, level: int, box: Box) -> np.ndarray:
+        try:
+            return self.decode(level, box)
+        except (SlideError, MemoryError):
+            raise
+        except Exception as error:  # each codec has errors of its own
+            raise UnreadableSlide(
+                f"corrupt tile at level {level}, x {box.x0}, y {box.y0} ({describe(error)})"
+            ) from None
 
     def __enter__(self) -> Self:
         return self
@@ -131,4 +138,4 @@ def on_white(rgba: np.ndarray, premultiplied: bool = False) -> np.ndarray:
     if alpha.min() == 255:
         return rgb
     opacity = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
-    return cv2.add(rgb if premultiplied else cv2.multiply(rgb, opacity, scale=1 / 255), ~opacity)
+    return cv2.add(rgb if premultiplied else cv2.multiply(rgb, opacity, scale=1 / 255), cv2.bitwise_not(opacity))

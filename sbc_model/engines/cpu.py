@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..devices import cpu_has
 from ..errors import UsageError
 from ..model import Model
 from ..network import Inference, Maps
@@ -20,12 +21,12 @@ from .openvino_graph import compile_graph, translate
 def cpu_precision(model: Model, wanted: str) -> str:
     """The fastest format that is no coarser than `wanted` and that this processor has instructions for."""
     # Without VNNI, sums of int8 products overflow.
-    can_int8 = bool(model.ranges) and torch.cpu._is_vnni_supported()
+    can_int8 = bool(model.ranges) and cpu_has("avx512vnni", "avxvnni")
     if wanted == "int8" and not can_int8:
-        raise UsageError("int8 needs a processor with AVX-512 VNNI and a model from 'sbc-wsi train'")
+        raise UsageError("int8 needs a processor with VNNI and a model from 'sbc-wsi train'")
     if wanted in ("auto", "int8") and can_int8:
         return "int8"
-    return "bfloat16" if wanted != "float32" and torch.cpu._is_avx512_bf16_supported() else "float32"
+    return "bfloat16" if wanted != "float32" and cpu_has("avx512bf16") else "float32"
 
 
 class CpuEngine:

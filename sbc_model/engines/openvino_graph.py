@@ -41,7 +41,7 @@ def _channels(x: Any, index: tuple[slice, slice]) -> Any:
 
 
 def _resize(x: Any, scale_factor: float, **_: Any) -> Any:
-    return ops.interpolate(x, np.float32([1, 1, scale_factor, scale_factor]), "linear_onnx", "scales")
+    return ops.interpolate(x, np.array([1, 1, scale_factor, scale_factor], np.float32), "linear_onnx", "scales")
 
 
 OPERATIONS: dict[Any, Callable[..., Any]] = {

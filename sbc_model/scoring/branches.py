@@ -22,9 +22,13 @@ from .scores import class_numbers
 PAPER_LOSS = Recipe(steps=1, losses=Losses(classes=0))
 
 
+def _grid(sample: Sample) -> TileGrid:
+    return TileGrid(sample.rgb.shape[1], sample.rgb.shape[0], overlap=0)
+
+
 @torch.no_grad()
 def _run(model: Model, sample: Sample, tile: tuple[int, int]) -> tuple[Logits, Targets]:
-    grid = TileGrid(*sample.rgb.shape[1::-1], overlap=0)
+    grid = _grid(sample)
     box = grid.box(tile)
     instances = np.full((TILE, TILE), UNKNOWN, np.int32)
     instances[: box.height, : box.width] = sample.instances[box.within(grid.bounds)]
@@ -38,7 +42,7 @@ def branch_counts(model: Model, sample: Sample) -> dict[str, np.ndarray]:
     size = len(model.spec.classes) + 1
     criterion = Criterion(PAPER_LOSS, model.spec.class_names).to(model.network.mean.device)
     counts: dict[str, np.ndarray] = {}
-    for row, column in np.ndindex(TileGrid(*sample.rgb.shape[1::-1], overlap=0).shape):
+    for row, column in np.ndindex(_grid(sample).shape):
         logits, targets = _run(model, sample, (row, column))
         terms, known = criterion(logits, targets), targets.known.cpu().numpy()
         losses = {f"{name} loss": value for name, value in terms.items()} | {"loss": criterion.total(terms)}

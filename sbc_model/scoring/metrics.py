@@ -79,4 +79,4 @@ def ratio(above: np.ndarray | float, below: np.ndarray | float) -> np.ndarray:
 
 def mean(values: np.ndarray | list[float]) -> float:
     """The mean of those that are not NaN, or NaN."""
-    return float(ratio(np.nansum(values), np.count_nonzero(~np.isnan(values))))
+    return float(ratio(np.nansum(values), int(np.count_nonzero(~np.isnan(values)))))

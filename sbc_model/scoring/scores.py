@@ -24,7 +24,9 @@ class ImageScore:
     @cached_property
     def values(self) -> dict[str, float]:
         """The measures that are taken for each image and then averaged."""
-        values = {name: metrics.ratio(*self.counts[name]).item() for name in ("Dice", "loss") if name in self.counts}
+        values: dict[str, float] = {
+            name: metrics.ratio(*self.counts[name]).item() for name in ("Dice", "loss") if name in self.counts
+        }
         for name in ("bPQ", "mPQ"):
             if name in self.counts:
                 by_class = metrics.panoptic_quality(*self.counts[name].T)

@@ -20,15 +20,15 @@ SURE = 0.6
 
 def label_absence(sample: Sample, predictor: Predictor, rules: Mapping[str, Absence]) -> Sample:
     """Turn a sample's absent class into sets of allowed classes. No shape, and no background, is added."""
-    if sample.absent is None:
+    if (absent := sample.absent) is None:
         return sample
     names = predictor.model.spec.class_names
-    others = (1 << len(names)) - 1 - (1 << sample.absent)
+    others = (1 << len(names)) - 1 - (1 << absent)
     if len(sample.allowed) > 1:  # it has nuclei of its own
         return replace(sample, allowed=np.where(sample.allowed & others, sample.allowed & others, others))
     sample = sample.at_scale(predictor.model.spec.mpp)
     nuclei = segment(predictor, sample.rgb)
-    allowed = allowed_classes(nuclei.probabilities, sample.absent, rules.get(names[sample.absent]), names)
+    allowed = allowed_classes(nuclei.probabilities, absent, rules.get(names[absent]), names)
     instances = with_nuclei(sample, nuclei).instances
     return replace(
         sample,

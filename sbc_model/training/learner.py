@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..devices import training_dtype
 from ..errors import ModelError, UsageError
 from ..model import Model, load_model
-from ..network import Logits, Maps
+from ..network import Logits, Maps, SBCUNet3Plus
 from .batches import Batch
 from .losses import Criterion
 from .optimisers import make_optimisers, set_learning_rate
@@ -66,7 +66,7 @@ class Learner:
                     taught = self.teacher.maps(Logits(*(values.float() for values in self.teacher(rgb))))
         return self.criterion(Logits(*(values.contiguous() for values in logits)), targets, taught)
 
-    def _on_device(self, model: Model) -> nn.Module:
+    def _on_device(self, model: Model) -> SBCUNet3Plus:
         return model.network.to(self.team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

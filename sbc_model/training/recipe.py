@@ -12,11 +12,13 @@ class Augmentation(Config):
     """Flips and quarter turns are always on; zero turns each of the others off."""
 
     rotate: bool = True
-    zoom: float = Field(0.3, ge=0, le=1, description="Sizes change by up to e to this power, either way")
-    stretch: float = Field(0.15, ge=0, le=1)
-    stain: float = Field(1.0, ge=0, le=2, description="Strength of stain, contrast and colour changes")
-    blur: float = Field(0.3, ge=0, le=0.5, description="Share of tiles blurred, and again of tiles sharpened")
-    balance: float = Field(0.0, ge=0, le=1, description="Share of tiles placed on a nucleus of a class drawn evenly")
+    zoom: float = Field(default=0.3, ge=0, le=1, description="Sizes change by up to e to this power, either way")
+    stretch: float = Field(default=0.15, ge=0, le=1)
+    stain: float = Field(default=1.0, ge=0, le=2, description="Strength of stain, contrast and colour changes")
+    blur: float = Field(default=0.3, ge=0, le=0.5, description="Share of tiles blurred, and again of tiles sharpened")
+    balance: float = Field(
+        default=0.0, ge=0, le=1, description="Share of tiles placed on a nucleus of a class drawn evenly"
+    )
 
 
 class Losses(Config):
@@ -36,43 +38,45 @@ class Absence(Config):
     """What it means that an image lacks a class."""
 
     instead: str = Field(description="What looks like the absent class there is this one")
-    mostly: bool = Field(False, description="Most nuclei there are of that class, so doubtful ones are")
+    mostly: bool = Field(default=False, description="Most nuclei there are of that class, so doubtful ones are")
 
 
 class Recipe(Config):
-    start: str | None = Field(None, description="A model to start from; without one, a new `network`")
+    start: str | None = Field(default=None, description="A model to start from; without one, a new `network`")
     network: str = "fast"
-    pretrained_encoder: str | None = Field(None, description="A timm ResNet on the Hugging Face Hub")
+    pretrained_encoder: str | None = Field(default=None, description="A timm ResNet on the Hugging Face Hub")
     teacher: str | None = None
     decoding: Decoding | None = None
 
     train_split: str = "train"
     validation_split: str = "val"
-    shares: dict[str, NonNegativeFloat] = Field({}, description="By source; without them, each image is as likely")
-    class_weights: dict[str, PositiveFloat] = Field({})
-    absent: dict[str, Absence] = Field({})
+    shares: dict[str, NonNegativeFloat] = Field(
+        default={}, description="By source; without them, each image is as likely"
+    )
+    class_weights: dict[str, PositiveFloat] = Field(default={})
+    absent: dict[str, Absence] = Field(default={})
     augmentation: Augmentation = Augmentation()
     losses: Losses = Losses()
-    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
 
     steps: PositiveInt | None = None
     epochs: PositiveFloat | None = None
     minutes: PositiveFloat | None = None
-    batch: PositiveInt = Field(32, description="Tiles that each process takes at once")
-    accumulate: PositiveInt = Field(1, description="Batches to a step")
-    crop: int = Field(TILE, ge=64, multiple_of=32)
+    batch: PositiveInt = Field(default=32, description="Tiles that each process takes at once")
+    accumulate: PositiveInt = Field(default=1, description="Batches to a step")
+    crop: int = Field(default=TILE, ge=64, multiple_of=32)
     optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-3
-    encoder_rate: NonNegativeFloat = Field(1.0, description="The encoder's share of the learning rate")
+    encoder_rate: NonNegativeFloat = Field(default=1.0, description="The encoder's share of the learning rate")
     weight_decay: NonNegativeFloat = 0.0
-    clip: PositiveFloat | None = Field(None, description="The largest norm of the gradient")
+    clip: PositiveFloat | None = Field(default=None, description="The largest norm of the gradient")
     schedule: Literal["constant", "linear"] = "linear"
-    freeze_norms: bool = Field(False, description="Keep the batch norms' statistics, for small sets")
+    freeze_norms: bool = Field(default=False, description="Keep the batch norms' statistics, for small sets")
     mixed_precision: bool = True
-    compile: bool = Field(False, description="torch.compile the loss; needs a C++ compiler")
-    search_weights: tuple[PositiveFloat, ...] = Field((0.3, 0.5, 0.7, 1.0, 1.5, 2.0), min_length=1)
+    compile: bool = Field(default=False, description="torch.compile the loss; needs a C++ compiler")
+    search_weights: tuple[PositiveFloat, ...] = Field(default=(0.3, 0.5, 0.7, 1.0, 1.5, 2.0), min_length=1)
     validations: PositiveInt = 10
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
