@@ -23,5 +23,5 @@ sbc-wsi cohort "$slides" -o "$results" --shard "$SLURM_ARRAY_TASK_ID/${SHARDS:-$
 cohort=$!
 
 # Slurm requeues a pre-empted job by itself; one that is running out of time has to ask. Both go on from the last block.
-trap 'scontrol requeue "$SLURM_JOB_ID"; wait "$cohort"' USR1
+trap 'scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"; wait "$cohort"' USR1
 wait "$cohort"

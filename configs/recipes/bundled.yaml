@@ -1,10 +1,10 @@
 # The recipe of the bundled `fast` weights; docs/model-card.md has the command and the data.
 start: fast
-minutes: 66
+steps: 6500
 batch: 12
 crop: 192
 optimiser: muon
-learning_rate: 0.0007
+learning_rate: 0.0006
 encoder_rate: 0.6
 weight_decay: 0.1
 clip: 3
@@ -25,3 +25,4 @@ losses:
   offsets: 3.0
   classes: 0.8
   points: 0.02
+validations: 5

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -80,6 +81,8 @@ def _local_cluster(workers: int, scratch: str) -> LocalCluster:
         memory_limit=0,
         local_directory=scratch,
         silence_logs=logging.CRITICAL,
+        # Ctrl-C reaches the workers too, but it is for this process to stop them.
+        preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
     )
 
 
@@ -100,11 +103,10 @@ def _slurm_cluster(name: PathLike, workers: int | None) -> Iterator[Any]:
     except (TypeError, ValueError, RuntimeError) as error:
         raise UsageError(f"{name}: {describe(error)}") from None
     with cluster:
+        # Dask would submit a refused job again for ever, and say nothing.
+        trial = subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True)
+        if trial.returncode:
+            raise SbcError(f"Slurm does not take the workers' job: {' '.join(trial.stderr.split())}")
         jobs = workers or config.jobs
-        try:
-            cluster.scale(jobs=jobs)
-            cluster.sync(cluster._correct_state)  # now, so that a refusal by sbatch is seen here
-        except (OSError, RuntimeError) as error:
-            raise SbcError(f"Slurm did not take the workers' job: {describe(error)}") from None
         cluster.adapt(minimum_jobs=jobs, maximum_jobs=jobs)  # replaces jobs that are pre-empted or run out of time
         yield cluster

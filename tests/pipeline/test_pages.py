@@ -100,11 +100,11 @@ def test_the_report_in_a_browser(page, hostile):
 
 
 @pytest.mark.slow
-def test_the_viewer_in_a_browser(page, hostile, tmp_path):
+def test_the_viewer_in_a_browser(page, hostile):
     def green_pixels():
         page.wait_for_timeout(1500)
         pixels = np.array(Image.open(io.BytesIO(page.locator("#stage").screenshot())))[..., :3].astype(int)
-        return np.count_nonzero(pixels[..., 1] > pixels[..., 0] + 30)
+        return np.count_nonzero(pixels[..., 1] > pixels[..., ::2].max(2) + 30)
 
     with serving(hostile) as server:
         page.goto(server.url)
@@ -115,6 +115,5 @@ def test_the_viewer_in_a_browser(page, hostile, tmp_path):
         page.wait_for_selector("#details td")
         assert page.inner_text("#details h2") == f"Nucleus {row['id']}: {row['class']}"
         assert f"{row['area_um2']:.2f}" in page.inner_text("#details table")
-        page.screenshot(path=tmp_path / "viewer.png")
         page.locator("#classes input").nth(1).uncheck()
         assert green_pixels() < 50

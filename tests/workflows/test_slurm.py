@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -74,7 +75,7 @@ def slurm():
             yield
         finally:
             call("scancel", "--user=root")
-            wait_for(lambda: not call("squeue", "-h"), 60)
+            wait_for(queue_is_empty, 60)
             for daemon in daemons:
                 daemon.terminate()
                 daemon.wait(30)
@@ -96,6 +97,16 @@ def statuses():
     return [row["status"] for row in csv.DictReader(Path("out/cohort.csv").read_text().splitlines())]
 
 
+def queue_is_empty():
+    """Slurm holds a requeued job for two minutes, unless it is told to start now."""
+    jobs = call("squeue", "--array", "-ho", "%i %r").splitlines()
+    for job in jobs:
+        if job.endswith("BeginTime"):
+            call("scontrol", "update", f"JobId={job.split()[0]}", "StartTime=now")
+    time.sleep(0.5)
+    return not jobs
+
+
 @pytest.mark.parametrize("cause", ["pre-empted", "out of time"])
 def test_an_array_with_a_requeue(slurm, slides, long_run, cause):
     (long, *config), expected = long_run
@@ -115,7 +126,7 @@ def test_an_array_with_a_requeue(slurm, slides, long_run, cause):
     wait_for(lambda: blocks_done(Path("out/long")) >= 3)
     call(*(["scontrol", "requeue"] if cause == "pre-empted" else ["scancel", "--batch", "--signal=USR1"]), job)
     wait_for(lambda: "BeginTime" in call("squeue", "-ho", "%r"))
-    wait_for(lambda: call("scontrol", "update", f"JobId={job}", "StartTime=now") * 0 or not call("squeue", "-h"), 240)
+    wait_for(queue_is_empty, 240)
     assert statuses() == ["done"] * 4
     assert Path("out/long/nuclei.geojson").read_bytes() == expected
     assert sbc_wsi.load("out/long").summary["blocks"]["resumed"] >= 3
@@ -132,7 +143,7 @@ def test_dask_on_slurm(slurm, slides):
     Path("cluster.yaml").write_text(yaml.safe_dump({"jobs": 1, "slurm": cluster["slurm"] | local}))
     call("sbatch", "--wait", ROOT / "workflows/dask_slurm.sh", slides, "out", "cluster.yaml")
     assert statuses() == ["done"] * 3
-    wait_for(lambda: not call("squeue", "-h"), 60)
+    wait_for(queue_is_empty, 60)
 
 
 def test_a_job_that_slurm_refuses_is_an_error(slurm, slides, cli):
