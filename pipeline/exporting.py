@@ -1,5 +1,6 @@
 """`sbc_wsi.export`: a part of a result, or another format, a row group at a time."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -99,7 +100,15 @@ def _write_csv(path: Path, tables: Iterator[pa.Table], result: Result) -> None:
 
 def _write_store(path: Path, tables: Iterator[pa.Table], result: Result) -> None:
     storage = import_tia("annotation.storage", "TIAToolbox's annotation store")
-    with closing(storage.SQLiteStore(path)) as store:
+
+    class Store(storage.SQLiteStore):  # type: ignore[name-defined]
+        @staticmethod
+        def compile_options() -> list[str]:
+            """TIAToolbox's own also switches on SQLite's extensions, which many builds of Python leave out."""
+            with closing(sqlite3.connect(":memory:")) as connection:
+                return [option for (option,) in connection.execute("pragma compile_options")]
+
+    with closing(Store(path)) as store:
         for table in filter(len, tables):
             rows = table.drop_columns("geometry").rename_columns({"class": "type"}).to_pylist()
             polygons = shapely.from_wkb(table["geometry"].to_pylist())

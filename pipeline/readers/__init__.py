@@ -7,6 +7,7 @@ import openslide
 
 from ..errors import MissingScale, SbcError, UnreadableSlide, UnsuitableSlide, describe
 from ..limits import COARSEST_MPP, FINEST_MPP
+from .ngff import ZarrSlide
 from .picture import FORMATS, PictureSlide
 from .slide import RESOLUTION_TAG, Scale, Slide
 from .tia import TiaSlide
@@ -38,7 +39,7 @@ def open_slide(path: Path) -> Slide:
 def _open(path: Path) -> Slide:
     if path.is_dir():
         if path.suffix.lower() == ".zarr":
-            return TiaSlide(path)
+            return ZarrSlide(path)
         raise UnreadableSlide("a folder, not a slide; 'sbc-wsi cohort' runs folders")
     with path.open("rb") as file:
         signature = file.read(8)

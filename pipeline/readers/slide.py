@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict
+from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -20,6 +21,8 @@ CACHE_BYTES = 160 * 2**20
 CACHED_ROWS = 2600
 """Strips span the image, so a whole row of blocks must fit in the cache or each block would decode them again."""
 RESOLUTION_TAG = "resolution tag"
+UM_IN = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "µm": 1, "μm": 1, "um": 1, "micron": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}
+UM_IN |= {"nanometer": 1e-3, "micrometer": 1, "millimeter": 1e3, "centimeter": 1e4, "meter": 1e6}
 
 
 class Level(NamedTuple):
@@ -116,6 +119,12 @@ class Slide(ABC):
     def __exit__(self, *_: object) -> None:
         self._chunks.clear()
         self.close()
+
+
+def pyramid_downsample(base: Sequence[int], size: Sequence[int]) -> float:
+    """From the widths and heights of level 0 and another. Its size was rounded, so a whole number near is the truth."""
+    downsample = (base[0] / size[0] + base[1] / size[1]) / 2
+    return round(downsample) if abs(base[0] / max(round(downsample), 1) - size[0]) <= 1 else downsample
 
 
 def check_untiled(width: int, height: int) -> None:

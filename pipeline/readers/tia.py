@@ -1,4 +1,4 @@
-"""JP2 and OME-Zarr, which only TIAToolbox reads."""
+"""JP2 files, through TIAToolbox."""
 
 import threading
 from pathlib import Path
@@ -15,8 +15,8 @@ CHUNK = 1024
 
 class TiaSlide(Slide):
     def __init__(self, path: Path) -> None:
-        readers = import_tia("wsicore.wsireader", f"reading {path.suffix} files")
-        self.file = readers.JP2WSIReader(path) if path.is_file() else readers.NGFFWSIReader(path)
+        readers = import_tia("wsicore.wsireader", "reading JP2 files")
+        self.file = readers.JP2WSIReader(path)
         self.reading = threading.Lock()
         info = self.file.info
         levels = [
@@ -24,7 +24,7 @@ class TiaSlide(Slide):
             for (width, height), down in zip(info.level_dimensions, info.level_downsamples)
         ]
         scale = None if info.mpp is None else Scale(float(info.mpp[0]), float(info.mpp[1]), "TIAToolbox")
-        super().__init__(path, f"TIAToolbox ({type(self.file).__name__})", levels, scale)
+        super().__init__(path, "TIAToolbox (JP2)", levels, scale)
 
     def decode(self, level: int, chunk: Box) -> np.ndarray:
         with self.reading:

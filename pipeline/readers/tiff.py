@@ -15,9 +15,8 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from sbc_model.box import Box
 
 from ..errors import UnreadableSlide
-from .slide import RESOLUTION_TAG, Level, Scale, Slide, not_rgb, on_white
+from .slide import RESOLUTION_TAG, UM_IN, Level, Scale, Slide, not_rgb, on_white, pyramid_downsample
 
-UM_IN = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "µm": 1, "μm": 1, "um": 1, "micron": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}
 UM_IN_RESOLUTION_UNIT = {2: 25400, 3: 1e4, 4: 1e3, 5: 1}
 ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 
@@ -125,10 +124,8 @@ def _planes(level: Any) -> list[Any]:
 
 def _level(page: Any, base: Any) -> Level:
     chunk = (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
-    downsample = (base.imagewidth / page.imagewidth + base.imagelength / page.imagelength) / 2
-    # A level's size was rounded; its true downsample is the whole number.
-    whole = abs(base.imagewidth / max(round(downsample), 1) - page.imagewidth) <= 1
-    return Level(page.imagewidth, page.imagelength, round(downsample) if whole else downsample, *chunk)
+    size = page.imagewidth, page.imagelength
+    return Level(*size, pyramid_downsample((base.imagewidth, base.imagelength), size), *chunk)
 
 
 def _significant_bits(page: Any, ome: dict[str, str]) -> int:

@@ -2,6 +2,7 @@ import numpy as np
 import openslide
 import pytest
 import tifffile
+import zarr
 from helpers import drawing, small_slide, write_slide
 from PIL import Image
 
@@ -152,3 +153,31 @@ def test_direct_decoding_agrees_with_openslide(data, name):
 def test_real_slides(cli, data, name, options, status, words):
     said = cli("run", data / "slides" / name, *options)
     assert said.status == status and words in said.err
+
+
+@pytest.mark.parametrize(
+    ("axes", "version", "unit", "size"),
+    [("yxc", "0.4", "micrometer", 0.25), ("cyx", "0.5", "nanometer", 250), ("tczyx", "0.4", "micrometer", 0.25)],
+)
+def test_ome_zarr(result, tissue, tmp_path, axes, version, unit, size):
+    root = zarr.open_group(tmp_path / "a.ome.zarr", mode="w", zarr_format=2 if version == "0.4" else 3)
+    if series := "t" in axes:
+        root.attrs["bioformats2raw.layout"] = 3
+    image = root.create_group("0") if series else root
+    multiscale = {
+        "axes": [{"name": axis} | ({"unit": unit} if axis in "yx" else {}) for axis in axes],
+        "datasets": [
+            {"path": f"s{n}", "coordinateTransformations": [{"type": "scale", "scale": [size * 2**n] * len(axes)}]}
+            for n in (0, 1)
+        ],
+    }
+    image.attrs.update({"multiscales": [multiscale]} if version == "0.4" else {"ome": {"multiscales": [multiscale]}})
+    for n in (0, 1):
+        image.create_array(f"s{n}", data=np.einsum(f"tzyxc->{axes}", tissue.rgb[None, None, :: 2**n, :: 2**n]))
+    other = sbc_wsi.run(tmp_path / "a.ome.zarr", tmp_path)
+    assert other.path.name == "a" and other.table.equals(result.table)
+
+
+def test_masks_are_not_a_slide(result, cli):
+    said = cli("run", result.path / "masks.ome.zarr")
+    assert said.status == 1 and "not an OME-Zarr image" in said.err

@@ -5,7 +5,6 @@ import os
 
 import imagecodecs
 import pytest
-import zarr
 
 import sbc_wsi
 
@@ -22,24 +21,12 @@ def test_jp2(result, tissue, tmp_path):
     assert sbc_wsi.run(tmp_path / "a.jp2", tmp_path, mpp=0.25).table.equals(result.table)
 
 
-@pytest.mark.parametrize("order", ["yxc", "cyx"])
-def test_ome_zarr(result, tissue, tmp_path, order):
-    axes = [
-        {"name": "c", "type": "channel"} if a == "c" else {"name": a, "type": "space", "unit": "micrometer"}
-        for a in order
-    ]
-    scale = {"type": "scale", "scale": [1 if axis == "c" else 0.25 for axis in order]}
-    multiscale = {"version": "0.4", "axes": axes, "datasets": [{"path": "0", "coordinateTransformations": [scale]}]}
-    group = zarr.open_group(tmp_path / "a.ome.zarr", mode="w", zarr_format=2, attributes={"multiscales": [multiscale]})
-    group.create_array("0", data=tissue.rgb.transpose(["yxc".index(axis) for axis in order]))
-    other = sbc_wsi.run(tmp_path / "a.ome.zarr", tmp_path)
-    assert other.path.name == "a" and other.table.equals(result.table)
-
-
-def test_the_annotation_store(result, tmp_path):
+def test_the_annotation_store(result, tmp_path, monkeypatch):
     from tiatoolbox.annotation.storage import SQLiteStore
 
     sbc_wsi.export(result, tmp_path / "nuclei.db")
+    # TIAToolbox's check needs a Python whose SQLite loads extensions; the store does not.
+    monkeypatch.setattr(SQLiteStore, "compile_options", lambda _: ["ENABLE_RTREE", "ENABLE_MATH_FUNCTIONS"])
     store = SQLiteStore(tmp_path / "nuclei.db")
     assert len(store) == result.summary["nuclei"]
     assert (

@@ -1,0 +1,64 @@
+"""OME-Zarr images. TIAToolbox's reader is not used: it ignores units, and refuses most files that others write."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sbc_model.box import Box
+
+from ..errors import UnreadableSlide
+from .slide import UM_IN, Level, Scale, Slide, not_rgb, on_white, pyramid_downsample
+
+LEAST_CHUNK = 512
+
+
+class ZarrSlide(Slide):
+    def __init__(self, path: Path) -> None:
+        import zarr
+
+        group: Any = zarr.open_group(path, mode="r")
+        if "bioformats2raw.layout" in _ome(group):  # a series of images, the slide first
+            group = group["0"]
+        if "multiscales" not in _ome(group):
+            raise UnreadableSlide("a Zarr folder, but not an OME-Zarr image")
+        multiscale = _ome(group)["multiscales"][0]
+        self.arrays = [group[dataset["path"]] for dataset in multiscale["datasets"]]
+        axes = multiscale.get("axes", "tczyx")  # before version 0.3 there was no choice
+        self.axes = [(axis if isinstance(axis, str) else axis["name"]).lower() for axis in axes]
+        sizes = dict(zip(self.axes, self.arrays[0].shape))
+        if sizes.get("c") not in (3, 4) or self.arrays[0].dtype.name not in ("uint8", "uint16"):
+            raise not_rgb(f"it has {sizes.get('c', 1)} channel(s) of {self.arrays[0].dtype}")
+        super().__init__(path, "zarr (OME-NGFF)", list(map(self._level, self.arrays)), self._scale(multiscale))
+
+    def decode(self, level: int, chunk: Box) -> np.ndarray:
+        wanted = {"y": slice(chunk.y0, chunk.y1), "x": slice(chunk.x0, chunk.x1), "c": slice(None)}
+        pixels = self.arrays[level][tuple(wanted.get(axis, 0) for axis in self.axes)]
+        pixels = np.einsum(f"{''.join(axis for axis in self.axes if axis in wanted)}->yxc", pixels)
+        pixels = np.ascontiguousarray(pixels >> 8 * (pixels.itemsize - 1), np.uint8)
+        return on_white(pixels) if pixels.shape[2] == 4 else pixels
+
+    def _level(self, array: Any) -> Level:
+        base, size, stored = (
+            [values[self.axes.index(axis)] for axis in "xy"]
+            for values in (self.arrays[0].shape, array.shape, array.chunks)
+        )
+        chunk_width, chunk_height = (side * -(-LEAST_CHUNK // side) for side in stored)
+        return Level(size[0], size[1], pyramid_downsample(base, size), chunk_width, chunk_height)
+
+    def _scale(self, multiscale: dict[str, Any]) -> Scale | None:
+        steps = [*multiscale["datasets"][0].get("coordinateTransformations", ())]
+        steps += multiscale.get("coordinateTransformations", ())
+        if not (scales := [step["scale"] for step in steps if step["type"] == "scale"]):
+            return None
+        sizes, units = np.prod(scales, 0), [UM_IN.get(axis.get("unit"), 0) for axis in multiscale["axes"]]
+        x, y = (float(sizes[index] * units[index]) for index in map(self.axes.index, "xy"))
+        return Scale(x, y, "OME metadata") if x and y else None
+
+    def close(self) -> None:
+        """Zarr keeps no file open."""
+
+
+def _ome(group: Any) -> Any:
+    """Since version 0.5, the metadata has a key of its own."""
+    return group.attrs.get("ome", group.attrs)
