@@ -51,8 +51,6 @@ def load_settings(config: str | Path | None = None, **options: object) -> Settin
     given = {name: value for name, value in options.items() if value is not None and value != ()}
     if "model" in given:
         given["model"] = str(given["model"])
-    if isinstance(given.get("roi_classes"), str):
-        given["roi_classes"] = (given["roi_classes"],)
     settings = validate(Settings, values | given, "options")
     find_model(settings.model)
     return settings

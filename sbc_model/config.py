@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_origin
 
 import pydantic
 import yaml
@@ -15,6 +15,22 @@ class Config(pydantic.BaseModel):
     """Settings that cannot change and that refuse unknown keys."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, values: Any) -> Any:
+        """Keys and keywords may have any letter case, an empty value is the default, and one item is a list of one."""
+        if not isinstance(values, Mapping):
+            return values
+        tidy = {}
+        for key, value in values.items():
+            field = cls.model_fields.get(name := str(key).strip().lower().replace("-", "_"))
+            kind = field and get_origin(field.annotation)
+            if isinstance(value, str) and kind in (Literal, tuple):
+                value = value.lower() if kind is Literal else (value,)
+            if value is not None or not field:
+                tidy[name] = value
+        return tidy
 
 
 C = TypeVar("C", bound=Config)

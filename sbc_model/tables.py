@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,10 +44,10 @@ def read_table(path: Path, required: Collection[str], optional: Collection[str] 
 
 def read_number(path: Path, row: Row, column: str) -> float:
     """A cell as a number, with a decimal point or comma."""
-    try:
-        return float(row.cells[column].replace(",", "."))
-    except ValueError:
-        raise UsageError(f"{path}, line {row.line}: {column} is '{row.cells[column]}', not a number") from None
+    with suppress(ValueError):
+        if abs(number := float(row.cells[column].replace(",", "."))) < 1e15:
+            return number
+    raise UsageError(f"{path}, line {row.line}: {column} is '{row.cells[column]}', not a number")
 
 
 def _column_names(path: Path, header: list[str], known: set[str]) -> list[str]:

@@ -15,7 +15,7 @@ from ..model import Model
 from ..network import Inference, Maps
 from ..predictor import T
 from ..stopwatch import Stopwatch
-from .openvino_graph import compile_graph, translate
+from .openvino_graph import Compiled, translate
 
 
 def cpu_precision(model: Model, wanted: str) -> str:
@@ -36,7 +36,8 @@ class CpuEngine:
         self.precision = cpu_precision(model, precision)
         self.pool = ThreadPoolExecutor(cores, "network")
         self.local = threading.local()
-        self.graph = translate(Inference(model.network).cpu(), model.ranges if self.precision == "int8" else {})
+        graph = translate(Inference(model.network).cpu(), model.ranges if self.precision == "int8" else {})
+        self.compiled = Compiled(graph, self.precision == "bfloat16")
 
     def predict(self, tiles: Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
         def predict_tile(index: int, tile: np.ndarray) -> T:
@@ -48,9 +49,8 @@ class CpuEngine:
         return list(self.pool.map(predict_tile, range(len(tiles)), tiles.numpy()))
 
     def _request(self) -> Any:
-        """Each thread compiles its own, which then runs on that thread with no hand-over."""
         if not hasattr(self.local, "request"):
-            self.local.request = compile_graph(self.graph, self.precision == "bfloat16").create_infer_request()
+            self.local.request = self.compiled.request()
         return self.local.request
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ OpenVINO's own converter takes seconds a run, and its int8 tool is a large depen
 
 import operator
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -77,11 +78,19 @@ def translate(inference: Inference, ranges: Mapping[str, Range]) -> openvino.Mod
     return _Translator(fx.symbolic_trace(inference), ranges).run()
 
 
-def compile_graph(graph: openvino.Model, bfloat16: bool) -> openvino.CompiledModel:
-    """For one thread."""
-    precision = "bf16" if bfloat16 else "f32"
-    settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
-    return openvino.Core().compile_model(graph.clone(), "CPU", settings)
+class Compiled:
+    """A graph that is compiled once, and copied for each thread that runs it."""
+
+    def __init__(self, graph: openvino.Model, bfloat16: bool) -> None:
+        self.core, self.lock = openvino.Core(), threading.Lock()
+        precision = "bf16" if bfloat16 else "f32"
+        self.settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+        self.blob = self.core.compile_model(graph, "CPU", self.settings).export_model().getvalue()
+
+    def request(self) -> openvino.InferRequest:
+        """With a copy of its own, a request runs on the thread that calls it, with no hand-over."""
+        with self.lock:  # OpenVINO can crash when two threads load models at once
+            return self.core.import_model(self.blob, "CPU", self.settings).create_infer_request()
 
 
 class _Translator(fx.Interpreter):

@@ -12,7 +12,9 @@ import shapely
 from helpers import COMMAND, centroids, feature, load_as_qupath, small_slide, write_features
 
 import sbc_wsi
+from sbc_model.tables import Row, read_number
 from sbc_wsi import runner
+from sbc_wsi.settings import Settings, load_settings
 from sbc_wsi.workspace import Workspace
 
 
@@ -191,3 +193,14 @@ class TestExport:
         for said in cli("export", result.path, "-o", "a.db"), cli("run", "a.jp2"):
             assert said.status == 1 and "pip install '.[tia]'" in said.err
         assert not Path("a.db").exists()
+
+
+def test_a_settings_file_as_people_type_it(tmp_path):
+    (tmp_path / "typed.yaml").write_text("Precision: Float32\nROI-classes: Tumor\ntissue:\nmpp\u00a0: 0.5\n", "utf-8")
+    assert load_settings(tmp_path / "typed.yaml") == Settings(precision="float32", roi_classes=("Tumor",), mpp=0.5)
+
+
+@pytest.mark.parametrize("cell", ["inf", "nan", "1e300", "#N/A"])
+def test_a_cell_that_is_no_number_is_named(cell):
+    with pytest.raises(sbc_wsi.UsageError, match="line 7: x is"):
+        read_number(Path("points.csv"), Row(7, {"x": cell}), "x")
