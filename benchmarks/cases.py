@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import time
 import urllib.request
@@ -58,17 +59,25 @@ class Bench:
         return inputs.repeated_slide(self.scratch / f"{name}.tif", self.square, side, has_tissue, pyramid)
 
     def headline(self) -> Iterator[Row]:
+        (tile,) = inputs.small_images(self.scratch / "tile", self.square, 1)
         self.run(self.data / "slides/HE_example.tif")  # the first run ever compiles the loops
+        start_up = self.run(tile, "--mpp", inputs.MPP)[0].seconds
+        (self.scratch / "float32.yaml").write_text("precision: float32")
+        exact = self.run(self.duodenum, "--config", self.scratch / "float32.yaml")
         reading, summary = self.run(self.duodenum)
-        area, timings = summary["tissue_area_mm2"], summary["timings"]
+        area = summary["tissue_area_mm2"]
         peer = meter([self.peer_python, Path(__file__).with_name("hovernet.py"), self.duodenum])
         ours, theirs = reading.seconds / area, float(peer.output.split()[-1])
         yield "`duodenum-40x.tif`, whole command", f"{_cost(reading, summary)}, in {summary['device']['precision']}"
+        yield "The same in float32", _cost(*exact)
         yield "HoVer-Net's network alone", f"{theirs:.0f} s/mm2, {peer.peak_gb:.1f} GB"
         yield "Times faster than HoVer-Net", f"{theirs / ours:.0f}"
-        network = timings["core_seconds"]["network"] / timings["cores"]
-        yield "The command, start-up aside, over the network's own time", f"{timings['seconds'] / network:.2f}"
-        yield "Start-up and exit", f"{reading.seconds - timings['seconds']:.1f} s"
+        yield "Start-up: the command on one tile", f"{start_up:.1f} s"
+        yield (
+            "The command, start-up aside, over the network's own time; and in float32",
+            "; ".join(f"{(r.seconds - start_up) / _network_seconds(s):.2f}" for r, s in ((reading, summary), exact)),
+        )
+        yield "Killed at three quarters: the rerun over a whole run", f"{self._rerun(summary) / reading.seconds:.2f}"
         yield "Core-seconds per mm2, by stage", _stages(summary)
         yield "Bytes written", f"{megabytes(self.scratch / self.duodenum.stem) / area:.0f} MB/mm2"
         yield "`--help`", f"{meter([*CLI, '--help']).seconds:.2f} s"
@@ -137,6 +146,14 @@ class Bench:
         make((0,))
         yield "Augmentation", f"{recipe.batch / (time.process_time() - started):.0f} tiles/s a core"
 
+    def _rerun(self, summary: dict[str, Any]) -> float:
+        command = [*CLI, "run", str(self.duodenum), "-o", str(self.scratch / "killed")]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            while len(list(self.scratch.glob("killed/*/.partial/blocks/*.arrow"))) < 0.75 * summary["blocks"]["total"]:
+                time.sleep(0.05)
+            process.kill()
+        return meter(command).seconds
+
     def _uses(self, title: str, result: Path, region: Path) -> Iterator[Row]:
         exports = {
             "all.csv": [],
@@ -179,6 +196,10 @@ def _plain(reading: Reading) -> str:
 def _cost(reading: Reading, summary: dict[str, Any]) -> str:
     area = summary["tissue_area_mm2"]
     return f"{_plain(reading)}: {summary['nuclei']:,} nuclei in {area:.3g} mm2, {reading.seconds / area:.2f} s/mm2"
+
+
+def _network_seconds(summary: dict[str, Any]) -> float:
+    return summary["timings"]["core_seconds"]["network"] / summary["timings"]["cores"]
 
 
 def _stages(summary: dict[str, Any]) -> str:

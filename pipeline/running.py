@@ -1,15 +1,16 @@
-"""`sbc_wsi.run`: slides, one after another, in this process."""
+"""`sbc_wsi.run`: slides, in this process."""
 
 import logging
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Unpack, overload
 
 from sbc_model.devices import choose_device
 from sbc_model.model import load_model
 from sbc_model.predictor import Predictor
-from sbc_model.threads import single_threaded_libraries
+from sbc_model.threads import ordered_map, single_threaded_libraries, thread_pool
 
 from .errors import SlideError
 from .jobs import Job, Outcome, PathLike, as_paths, refuse_shared_names
@@ -17,8 +18,11 @@ from .limits import DEFAULT_OUT
 from .result import Result
 from .runner import run_job
 from .settings import Options, Settings, load_settings
-from .slide_files import slide_name
+from .slide_files import is_small_image, slide_name
 from .watcher import Watcher
+
+SMALL_AT_ONCE = 3
+"""An image of a few tiles cannot fill the cores alone."""
 
 log = logging.getLogger("sbc_wsi")
 
@@ -56,10 +60,20 @@ def run_slides(
 ) -> list[Outcome]:
     jobs = refuse_shared_names(Job(slide, slide_name(slide), settings.mpp, roi=settings.roi) for slide in slides)
     outcomes = []
-    with single_threaded_libraries(), make_predictor(settings) as predictor:
-        for job in jobs:
-            outcomes.append(run_job(job, out, settings, predictor, overwrite, partial(watcher.progressed, job)))
-            watcher.finished(outcomes[-1], len(outcomes), len(jobs))
+    with (
+        single_threaded_libraries(),
+        make_predictor(settings) as predictor,
+        thread_pool(SMALL_AT_ONCE, "image") as pool,
+    ):
+        run_one = partial(run_job, out=out, settings=settings, predictor=predictor, overwrite=overwrite)
+        for small, group in groupby(jobs, lambda job: is_small_image(job.slide)):
+            for outcome in (
+                ordered_map(run_one, group, pool, SMALL_AT_ONCE)
+                if small and len(jobs) > 1
+                else (run_one(job, progress=partial(watcher.progressed, job)) for job in group)
+            ):
+                outcomes.append(outcome)
+                watcher.finished(outcome, len(outcomes), len(jobs))
     return outcomes
 
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from sbc_model.threads import available_cores, thread_pool
 
+PICTURES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 EXTENSIONS = {
     *(".avs", ".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".qptiff", ".scn", ".svs", ".svslide", ".vms", ".vmu"),
-    *(".bmp", ".btf", ".jp2", ".jpeg", ".jpg", ".png", ".tf2", ".tf8", ".tif", ".tiff", ".webp", ".zarr"),
+    *(".btf", ".jp2", ".tf2", ".tf8", ".zarr", *PICTURES),
 }
+SMALL_BYTES = 2**20
 HASH_PIECE = 16 * 2**20
 
 
@@ -27,6 +29,10 @@ def slide_name(path: Path) -> str:
     name = path.stem if path.suffix.lower() in EXTENSIONS else path.name
     name = name[:-4] if name.lower().endswith(".ome") else name
     return name if name.strip(". ") else path.name
+
+
+def is_small_image(path: Path) -> bool:
+    return path.suffix.lower() in PICTURES and os.access(path, os.R_OK) and path.stat().st_size < SMALL_BYTES
 
 
 def companions(path: Path) -> list[Path]:

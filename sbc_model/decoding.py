@@ -7,6 +7,7 @@ exactly the nuclei, centred in that block, that the whole slide would.
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -50,7 +51,7 @@ def decode(maps: Maps, spec: ModelSpec) -> Instances:
 def _by_votes(shape: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
     """Each pixel of a nucleus follows the offsets, votes where it lands, and joins the nearest peak of votes."""
     height, width = shape.shape[1:]
-    pixels = (shape[0] > int(decoding.foreground * ONE)).flatten().nonzero()[:, 0]
+    pixels = _where_above(shape[0], int(decoding.foreground * ONE))
     landing = _follow_offsets(shape[1:], pixels)
 
     rows, columns = (-(-size // CELL) + 2 * CAPTURE for size in (height, width))
@@ -62,6 +63,13 @@ def _by_votes(shape: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
     labels = y.new_zeros(height * width).scatter_(0, pixels, _nearest_peak(peaks, votes, columns).gather(0, cells))
     centres = (torch.stack([peaks // columns, peaks % columns], 1) - CAPTURE) * CELL
     return labels.view(height, width), centres
+
+
+def _where_above(values: Tensor, threshold: int) -> Tensor:
+    """Flat indices. On a CPU, numpy finds them five times as fast."""
+    if values.is_cpu:
+        return torch.from_numpy(np.flatnonzero(values.numpy() > threshold))
+    return (values > threshold).flatten().nonzero()[:, 0]
 
 
 def _follow_offsets(offsets: Tensor, pixels: Tensor) -> Tensor:
@@ -90,7 +98,8 @@ def _peaks(votes: Tensor, columns: int, decoding: Decoding) -> Tensor:
     for step in (1, columns) * 4:
         smooth = smooth[step:] + smooth[:-step]
     smooth = torch.nn.functional.pad(smooth, (2 * (columns + 1),) * 2)
-    peaks = ((smooth > int(36 * decoding.min_votes)) & (votes > 0)).nonzero()[:, 0]
+    peaks = _where_above(smooth, int(36 * decoding.min_votes))
+    peaks = peaks[votes[peaks] > 0]
     for radius in (1, decoding.peak_radius // CELL):  # the small square first, since it rules most cells out cheaply
         square, _ = _square(radius, columns, votes.device)
         peaks = peaks[smooth[peaks[:, None] + square].argmax(1) == len(square) // 2]
@@ -142,8 +151,10 @@ def _largest_neighbour(values: Tensor) -> Tensor:
 
 def _mean_classes(labels: Tensor, centres: Tensor, classes: Tensor) -> Tensor:
     """Each nucleus's mean class probabilities, over the cells that it holds and the one at its centre."""
-    sampled = labels[CLASS_STRIDE // 2 :: CLASS_STRIDE, CLASS_STRIDE // 2 :: CLASS_STRIDE].contiguous()
-    y, x = sampled.nonzero(as_tuple=True)
-    sums, samples = (classes[:, *at].long() for at in (centres.T // CLASS_STRIDE, (y, x)))
-    sums.scatter_add_(1, (sampled[y, x] - 1).long().expand_as(samples), samples)
+    sampled = labels[CLASS_STRIDE // 2 :: CLASS_STRIDE, CLASS_STRIDE // 2 :: CLASS_STRIDE]
+    sampled = torch.nn.functional.pad(sampled, (0, classes.shape[2] - sampled.shape[1])).flatten()
+    cells = _where_above(sampled, 0)
+    sums = classes[:, *centres.T // CLASS_STRIDE].long()
+    samples = classes.flatten(1).gather(1, cells.expand(len(classes), -1)).long()
+    sums.scatter_add_(1, (sampled.gather(0, cells) - 1).long().expand_as(samples), samples)
     return (sums / sums.sum(0).clamp(min=1)).T

@@ -52,6 +52,12 @@ class Outlines:
         columns = np.ascontiguousarray(self.vertices.T)
         return tuple(end.reduceat(values, self.starts[:-1]) for end in (np.minimum, np.maximum) for values in columns)
 
+    @cached_property
+    def _largest_first(self) -> tuple[np.ndarray, np.ndarray]:
+        """The areas, and an order that does not depend on that of the rings."""
+        areas = _areas(self.vertices, self.starts)
+        return areas, np.lexsort((*self.vertices.take(self.starts[:-1], axis=0).T, -areas))
+
     def touching(self, box: Box) -> np.ndarray:
         """The indices of the rings whose bounds touch `box`."""
         (left, top, right, bottom), (x0, y0, x1, y1) = self._bounds, np.array(box) * PRECISION
@@ -63,8 +69,7 @@ class Outlines:
         Smaller rings lie on top, and at a step of 1 or less no ring is left without a pixel.
         """
         canvas = np.zeros((box.height, box.width), values.dtype)
-        areas = _areas(self.vertices, self.starts)
-        order = np.lexsort((*self.vertices[self.starts[:-1]].T, -areas))
+        areas, order = self._largest_first
         tiny = (areas < TINY_AREA * (step * PRECISION) ** 2) & (step <= 1)
         _paint(canvas, self.vertices, self.starts, np.array(values), order, tiny, box.x0, box.y0, step * PRECISION)
         return canvas

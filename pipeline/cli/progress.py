@@ -34,7 +34,7 @@ class Display(Watcher):
     def progressed(self, job: Job, done: int, total: int) -> None:
         if self.subject != job.name:
             self.subject, self.done_before, self.began = job.name, done, time.monotonic()
-            self.said = self.began - LINE_SECONDS * 0.9
+            self.said = self.began - LINE_SECONDS / 2  # any sooner, and the rate is only that of starting up
         self._show(job.name, done, total, "tiles")
 
     def finished(self, outcome: Outcome, count: int, total: int) -> None:
