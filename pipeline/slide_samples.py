@@ -30,7 +30,7 @@ PATCH = 384
 MAX_PATCHES = 1000
 """Over all slides; they are held in memory, at 1 MB each."""
 FEWEST_EXAMPLES = 10
-HELD_OUT = 0.15
+HELD_OUT, MOST_HELD_OUT = 0.15, 30
 BACKGROUND_UM = 6
 POINT_CLEARANCE_UM = 7
 SPARE_COLOURS = [c.color for c in STANDARD_CLASSES] + [(150, 60, 220), (0, 200, 200), (240, 50, 230), (140, 90, 40)]
@@ -172,8 +172,9 @@ def hold_out(samples: Sequence[Sample], classes: int, rng: np.random.Generator) 
     counts = np.array([[np.count_nonzero(s.allowed == 1 << index) for index in range(classes)] for s in samples])
     left = counts.sum(0)
     held: set[int] = set()
+    wanted = min(HELD_OUT * len(samples), MOST_HELD_OUT)
     for index in rng.permutation(len(samples))[1:]:
-        if len(held) < HELD_OUT * len(samples) and (left - counts[index] >= 0.6 * counts.sum(0)).all():
+        if len(held) < wanted and (left - counts[index] >= 0.6 * counts.sum(0)).all():
             left -= counts[index]
             held.add(index)
     if not held:

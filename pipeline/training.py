@@ -12,7 +12,7 @@ from sbc_model.config import find_config, read_yaml, validate
 from sbc_model.datasets import load_split
 from sbc_model.devices import choose_device
 from sbc_model.locate import FILE_NAME
-from sbc_model.model import Model
+from sbc_model.model import Model, load_model
 from sbc_model.predictor import Predictor
 from sbc_model.samples import Sample
 from sbc_model.tables import write_table
@@ -93,14 +93,14 @@ def _from_slides(
 ) -> tuple[Model, list[Sample], list[Sample]]:
     if not recipe.start:
         raise UsageError("training on slides needs a trained model to start from; give --from")
-    start, rng = starting_model(recipe), np.random.default_rng(recipe.seed)
+    start, rng = load_model(recipe.start), np.random.default_rng(recipe.seed)
     slides = [
         slide_samples.read_labelled_slide(path, sources[index] if sources else None, mpp, start.spec.mpp)
         for index, path in enumerate(paths)
     ]
     model = starting_model(recipe, slide_samples.choose_classes(slides, start.spec))
     most = max(1, slide_samples.MAX_PATCHES // len(slides))
-    with Predictor(start, device, "half") as predictor:
+    with Predictor(start, device) as predictor:
         samples = [
             s
             for slide in slides
