@@ -177,8 +177,8 @@ def _is_simple(ring: np.ndarray, count: int) -> bool:
 def _trace(
     labels: np.ndarray, extents: np.ndarray, wanted: np.ndarray, min_area: int, edges: int, placement: Placement
 ) -> tuple[np.ndarray, np.ndarray]:
-    # Sized for the worst case; pages that are never touched cost nothing.
-    path, ring = np.empty((edges, 2)), np.empty((edges, 2))
+    longest = 4 * extents[:, 4].max() if len(extents) else 0
+    path, ring = np.empty((longest, 2)), np.empty((longest, 2))
     vertices = np.empty((edges + len(wanted), 2), np.int32)
     counts = np.zeros(len(wanted), np.int64)
     used = 0

@@ -17,7 +17,7 @@ from ..errors import SlideError, UnreadableSlide, UnsuitableSlide, describe
 
 MAX_UNTILED_PIXELS = 400_000_000
 MAX_SIDE = 2_000_000
-CACHE_BYTES = 160 * 2**20
+CACHE_BYTES = 112 * 2**20
 CACHED_ROWS = 2600
 """Strips span the image, so a whole row of blocks must fit in the cache or each block would decode them again."""
 RESOLUTION_TAG = "resolution tag"

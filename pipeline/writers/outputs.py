@@ -38,6 +38,7 @@ class Outputs:
 
     def write(self, blocks: Iterable[pa.Table], pool: Executor, ahead: int) -> None:
         """Give the nuclei their ids, in order, and write them. Each block must be in the workspace when it arrives."""
+        pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own would keep a second heap of freed memory
         folder, first_ids = self.workspace.staged, [1]
 
         def numbered() -> Iterator[pa.Table]:
