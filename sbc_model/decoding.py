@@ -33,6 +33,8 @@ class Instances(NamedTuple):
     """(n, 2): the (y, x) that decides which block a nucleus belongs to."""
     probabilities: Tensor
     """(n, classes)."""
+    confident: Tensor
+    """(n,): whether its pixels are, on the whole, likely enough to be a nucleus."""
 
 
 def margin(spec: ModelSpec) -> int:
@@ -45,7 +47,9 @@ def margin(spec: ModelSpec) -> int:
 def decode(maps: Maps, spec: ModelSpec) -> Instances:
     separate = _by_votes if spec.architecture.offsets else _by_boundary
     labels, centres = separate(maps.shape, spec.decoding)
-    return Instances(labels, centres, _mean_classes(labels, centres, maps.classes))
+    classes, foreground, cells = _sums(labels, centres, maps)
+    confident = foreground >= cells * int(spec.decoding.confidence * ONE)
+    return Instances(labels, centres, (classes / classes.sum(0).clamp(min=1)).T, confident)
 
 
 def _by_votes(shape: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
@@ -149,12 +153,19 @@ def _largest_neighbour(values: Tensor) -> Tensor:
     return values.maximum(vertical).maximum(horizontal)
 
 
-def _mean_classes(labels: Tensor, centres: Tensor, classes: Tensor) -> Tensor:
-    """Each nucleus's mean class probabilities, over the cells that it holds and the one at its centre."""
-    sampled = labels[CLASS_STRIDE // 2 :: CLASS_STRIDE, CLASS_STRIDE // 2 :: CLASS_STRIDE]
-    sampled = torch.nn.functional.pad(sampled, (0, classes.shape[2] - sampled.shape[1])).flatten()
-    cells = _where_above(sampled, 0)
-    sums = classes[:, *centres.T // CLASS_STRIDE].long()
-    samples = classes.flatten(1).gather(1, cells.expand(len(classes), -1)).long()
-    sums.scatter_add_(1, (sampled.gather(0, cells) - 1).long().expand_as(samples), samples)
-    return (sums / sums.sum(0).clamp(min=1)).T
+def _sums(labels: Tensor, centres: Tensor, maps: Maps) -> tuple[Tensor, Tensor, Tensor]:
+    """Over each nucleus's cells of the class map: its classes, its foreground, and their number.
+
+    The classes also count the cell at its centre, so that a nucleus that holds no cell has one.
+    """
+    middle = slice(CLASS_STRIDE // 2, None, CLASS_STRIDE)
+    owners, foreground = (
+        torch.nn.functional.pad(values, (0, maps.classes.shape[2] - values.shape[1])).flatten()
+        for values in (labels[middle, middle], maps.shape[0, middle, middle])
+    )
+    cells = _where_above(owners, 0)
+    classes = maps.classes.flatten(1).gather(1, cells.expand(len(maps.classes), -1))
+    samples = torch.cat([classes, foreground.gather(0, cells)[None], torch.ones_like(cells)[None]])
+    sums = torch.nn.functional.pad(maps.classes[:, *centres.T // CLASS_STRIDE].long(), (0, 0, 0, 2))
+    sums.scatter_add_(1, (owners.gather(0, cells) - 1).long().expand_as(samples), samples)
+    return sums[:-2], sums[-2], sums[-1]

@@ -73,14 +73,14 @@ def find_nuclei(
     with stopwatch.stage("blend"):
         maps = grid.blend({tile: predicted.faded for tile, predicted in tiles.items()}, window)
     with stopwatch.stage("decode"):
-        labels, centres, probabilities = (tensor.cpu().numpy() for tensor in decode(maps, spec))
+        labels, centres, probabilities, confident = (tensor.cpu().numpy() for tensor in decode(maps, spec))
         del maps
     with stopwatch.stage("trace"):
         y, x = centres[:, 0] + window.y0, centres[:, 1] + window.x0
         traced = trace(
             labels,
             grid.assemble({tile: predicted.rgb for tile, predicted in tiles.items()}, window),
-            (block.x0 <= x) & (x < block.x1) & (block.y0 <= y) & (y < block.y1),
+            confident & (block.x0 <= x) & (x < block.x1) & (block.y0 <= y) & (y < block.y1),
             spec.decoding.min_area,
             Placement(window.x0, window.y0, frame.scale_x, frame.scale_y, frame.width, frame.height),
         )

@@ -62,6 +62,7 @@ class Decoding(Config):
     """How maps become nuclei. Areas are in pixels at the model's scale."""
 
     foreground: float = Field(default=0.6, gt=0, lt=1)
+    confidence: float = Field(default=0.0, ge=0, lt=1, description="The least mean probability of a nucleus's pixels")
     min_area: int = Field(default=50, ge=8)
     min_votes: float = Field(default=30, gt=0)
     peak_radius: int = Field(default=6, ge=2, le=8)

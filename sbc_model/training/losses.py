@@ -26,7 +26,8 @@ class Criterion(nn.Module):
         super().__init__()
         self.weights = {name: weight for name, weight in recipe.losses if weight}
         self.label_smoothing = recipe.label_smoothing
-        for name in (*recipe.class_weights, *recipe.absent, *(rule.instead for rule in recipe.absent.values())):
+        insteads = (rule.instead for rule in recipe.absent.values())
+        for name in (*recipe.class_weights, *recipe.class_bias, *recipe.absent, *insteads):
             if name not in class_names:
                 raise UsageError(f"the recipe names the class '{name}', but the model's are {', '.join(class_names)}")
         count = len(class_names)

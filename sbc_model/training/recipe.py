@@ -54,6 +54,7 @@ class Recipe(Config):
         default={}, description="By source; without them, each image is as likely"
     )
     class_weights: dict[str, PositiveFloat] = Field(default={})
+    class_bias: dict[str, float] = Field(default={}, description="Added to the classes' logits when training ends")
     absent: dict[str, Absence] = Field(default={})
     augmentation: Augmentation = Augmentation()
     losses: Losses = Losses()

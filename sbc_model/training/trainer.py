@@ -13,7 +13,7 @@ import torch
 
 from ..calibration import calibrate
 from ..errors import SbcError
-from ..locate import FILE_NAME
+from ..locate import DEFAULT_MODEL, FILE_NAME
 from ..memory import reuse_freed_memory
 from ..model import Model, load_model
 from ..predictor import Predictor
@@ -53,6 +53,8 @@ def train(
             return load_model(out)
         _Training(model, recipe, training, validation, out, team).run()
         if team.leads:
+            for name, shift in recipe.class_bias.items():
+                model.network.class_head.bias.data[model.spec.class_names.index(name)] += shift
             maker = BatchMaker(training, recipe.model_copy(update={"batch": CALIBRATION_TILES}), model.spec.mpp)
             model = replace(model, ranges=calibrate(model.network, maker((recipe.seed,)).rgb))
             model.save(out / FILE_NAME)
@@ -84,7 +86,7 @@ class _Training:
         self.learner = Learner(model, recipe, team)
         if isinstance(training, list) and any(sample.absent is not None for sample in training):
             # A new network has no opinion to correct, so the bundled model gives one.
-            with Predictor(model if recipe.start else load_model(), team.device, "half") as start:
+            with Predictor(load_model(recipe.start or DEFAULT_MODEL), team.device, "half") as start:
                 training = [label_absence(sample, start, recipe.absent) for sample in training]
         self.make_batch = BatchMaker(training, recipe, model.spec.mpp)
         tiles_a_step = recipe.batch * recipe.accumulate * team.size

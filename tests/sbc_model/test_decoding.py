@@ -11,7 +11,7 @@ from sbc_model.box import Box
 from sbc_model.decoding import decode, margin
 from sbc_model.model import load_model
 from sbc_model.network import Maps
-from sbc_model.spec import ONE
+from sbc_model.spec import ONE, Decoding
 from sbc_model.threads import _cgroup_quotas, available_cores
 from sbc_model.tiling import TileGrid
 from sbc_model.tracing import Placement, trace
@@ -38,7 +38,7 @@ def test_two_touching_nuclei_are_parted_and_classified(spec):
     parting = [(30 - y) / 16, (centre - x) / 16] if spec.architecture.offsets else [abs(x - 43.5) < 1]
     classes = np.zeros((5, 16, 24))
     classes[1, :, :11] = classes[4, :, 11:] = 1
-    labels, _, probabilities = decode(fixed([inside, *parting], classes), spec)
+    labels, _, probabilities, _ = decode(fixed([inside, *parting], classes), spec)
     left, right = labels[30, 31].item(), labels[30, 56].item()
     assert {left, right} == {1, 2}
     np.testing.assert_array_equal(labels, inside * np.where(x < 44, left, right))
@@ -56,16 +56,25 @@ def test_a_block_with_its_margin_decodes_as_the_whole_does(spec, seed):
         part = Maps(
             maps.shape[:, *window.within(whole)].contiguous(), maps.classes[:, *window.coarser(4).within(whole)]
         )
-        labels, centres, probabilities = decode(part, spec)
+        labels, centres, *values = decode(part, spec)
         corner = torch.tensor([window.y0, window.x0])
         return {
-            (y, x): (((labels == number).nonzero() + corner).tolist(), probabilities[number - 1].tolist())
+            (y, x): (((labels == number).nonzero() + corner).tolist(), [v[number - 1].tolist() for v in values])
             for number, (y, x) in enumerate((centres + corner).tolist(), 1)
             if block.x0 <= x < block.x1 and block.y0 <= y < block.y1
         }
 
     assert nuclei(whole)
     assert nuclei(block.grown(margin(spec))) == nuclei(whole)
+
+
+def test_a_faint_nucleus_is_doubted():
+    y, x = np.mgrid[:62, :95]
+    centre = np.where(x < 48, 23.5, 71.5)
+    likely = (np.hypot(y - 30, x - centre) < 10) * np.where(x < 48, 0.95, 0.65)
+    spec = FAST.model_copy(update={"decoding": Decoding(foreground=0.5, confidence=0.8)})
+    found = decode(fixed([likely, (30 - y) / 16, (centre - x) / 16], np.ones((5, 16, 24))), spec)
+    assert found.confident[found.labels[30, [23, 71]] - 1].tolist() == [True, False]
 
 
 @given(st.integers(1, 700), st.integers(1, 700), st.sampled_from([8, 16, 32, 128]))

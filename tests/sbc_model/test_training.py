@@ -273,3 +273,12 @@ def test_training_resumes_after_a_kill(tmp_path, labelled_set):
 def test_an_imagenet_encoder_is_loaded():
     network = starting_model(Recipe(steps=1, pretrained_encoder="timm/resnet18.a1_in1k")).network
     assert all(m.num_batches_tracked > 0 for m in network.encoder.modules() if isinstance(m, torch.nn.BatchNorm2d))
+
+
+def test_a_class_bias_shifts_that_class_alone(tmp_path, labelled_set):
+    def bias(name, **changes):
+        trained = sbc_wsi.train(out=tmp_path / name, data=labelled_set, config=write_recipe(tmp_path, **changes))
+        return load_model(trained).network.class_head.bias
+
+    shift = bias("shifted", class_bias={"Dead": -0.5}) - bias("plain")
+    assert shift.tolist() == pytest.approx([0, 0, 0, -0.5, 0], abs=1e-6)
