@@ -10,6 +10,7 @@ import numpy as np
 from sbc_model.box import Box
 from sbc_model.decoding import margin
 from sbc_model.nuclei import Frame
+from sbc_model.regional import reach
 from sbc_model.samples import MPP_TOLERANCE
 from sbc_model.spec import TILE, ModelSpec
 from sbc_model.tiling import Tile, TileGrid
@@ -21,7 +22,7 @@ from .tissue import Tissue
 
 BAND = 16384
 """Blocks run in rows across a band this wide, then down it, so the tiles that wait for the next row never grow with
-the slide. The two columns of tiles between bands are predicted twice."""
+the slide. The few columns of tiles between bands are predicted twice."""
 
 
 class Step(NamedTuple):
@@ -41,12 +42,15 @@ class Plan:
     grid: TileGrid
     frame: Frame
     margin: int
+    """Round a block, where its nuclei can lie."""
+    reach: int
+    """Round a block, the tiles that can change them."""
     wanted: np.ndarray
     """By tile."""
     blocks: list[Box]
 
     def tiles(self, block: Box) -> list[Tile]:
-        rows, columns = self.grid.span(block.grown(self.margin))
+        rows, columns = self.grid.span(block.grown(self.reach))
         return [(y + rows.start, x + columns.start) for y, x in np.argwhere(self.wanted[rows, columns]).tolist()]
 
     def tile_counts(self) -> list[int]:
@@ -55,8 +59,8 @@ class Plan:
 
     def level0_reach(self, block: Box) -> Box:
         """Where a block's nuclei can lie."""
-        reach = block.grown(self.margin).scaled(self.frame.scale_x, self.frame.scale_y)
-        return reach & Box(0, 0, self.frame.width, self.frame.height)
+        grown = block.grown(self.margin).scaled(self.frame.scale_x, self.frame.scale_y)
+        return grown & Box(0, 0, self.frame.width, self.frame.height)
 
     def steps(self, first: int = 0) -> Iterator[Step]:
         for _, band in itertools.groupby(list(enumerate(self.blocks))[first:], lambda item: item[1].x0 // BAND):
@@ -78,7 +82,7 @@ def frame_for(level0_bounds: Box, scale: Scale, model_mpp: float) -> Frame:
 
 def region_margin(frame: Frame, spec: ModelSpec) -> int:
     """Level-0 pixels round a region that can change a nucleus whose centroid is inside."""
-    return round(1.5 * margin(spec) * max(frame.scale_x, frame.scale_y))
+    return round((reach(spec) + margin(spec) / 2) * max(frame.scale_x, frame.scale_y))
 
 
 def make_plan(frame: Frame, spec: ModelSpec, settings: Settings, tissue: Tissue, regions: Regions | None) -> Plan:
@@ -94,4 +98,5 @@ def make_plan(frame: Frame, spec: ModelSpec, settings: Settings, tissue: Tissue,
     wanted = np.zeros(grid.shape, bool)
     wanted[span] = keep
     blocks = [block for block in grid.bounds.cells(settings.block, settings.block) if wanted[grid.span(block)].any()]
-    return Plan(grid, frame, margin(spec), wanted, sorted(blocks, key=lambda b: (b.x0 // BAND, b.y0, b.x0)))
+    blocks.sort(key=lambda block: (block.x0 // BAND, block.y0, block.x0))
+    return Plan(grid, frame, margin(spec), reach(spec), wanted, blocks)

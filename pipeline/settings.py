@@ -20,7 +20,7 @@ class Settings(Config):
     roi_classes: tuple[str, ...] = ()
     device: str = "auto"
     precision: Literal["auto", "int8", "half", "float32"] = "auto"
-    overlap: int = Field(default=OVERLAP, ge=8, le=128, multiple_of=4)
+    overlap: int = Field(default=OVERLAP, ge=8, le=128, multiple_of=8)
     block: int = Field(default=1344, ge=256, le=4096, multiple_of=16)
     """Side of the unit of decoding, writing and resuming, in pixels at the model's scale."""
     tissue: Literal["detect", "all"] = "detect"

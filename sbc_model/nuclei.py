@@ -15,6 +15,7 @@ from .decoding import decode, margin
 from .network import Maps
 from .outlines import Outlines
 from .predictor import Predictor
+from .regional import share_out
 from .spec import OVERLAP, ModelSpec
 from .stains import UNMIX
 from .stopwatch import Stopwatch
@@ -67,16 +68,20 @@ def predict_tiles(
 def find_nuclei(
     spec: ModelSpec, grid: TileGrid, tiles: Mapping[Tile, PredictedTile], block: Box, frame: Frame, stopwatch: Stopwatch
 ) -> Nuclei:
-    """Blend, decode and trace the nuclei centred in `block`, from the tiles within the decoder's margin of it."""
+    """Blend, decode and trace the nuclei centred in `block`, from the tiles within `regional.reach` of it."""
     # A hop that leaves the tiles must land where it would on the whole slide, so they too get the margin.
     window = block.grown(margin(spec)) & reduce(or_, map(grid.box, tiles)).grown(margin(spec)) & grid.bounds
+    faded = {tile: predicted.faded for tile, predicted in tiles.items()}
     with stopwatch.stage("blend"):
-        maps = grid.blend({tile: predicted.faded for tile, predicted in tiles.items()}, window)
+        maps = grid.blend(faded, window)
     with stopwatch.stage("decode"):
-        labels, centres, probabilities, confident = (tensor.cpu().numpy() for tensor in decode(maps, spec))
+        found = decode(maps, spec)
         del maps
+        found.centres.add_(found.centres.new_tensor([window.y0, window.x0]))
+        share_out(found.probabilities, found.centres, grid, faded, block, spec)
+        labels, centres, probabilities, confident = (tensor.cpu().numpy() for tensor in found)
     with stopwatch.stage("trace"):
-        y, x = centres[:, 0] + window.y0, centres[:, 1] + window.x0
+        y, x = centres.T
         traced = trace(
             labels,
             grid.assemble({tile: predicted.rgb for tile, predicted in tiles.items()}, window),

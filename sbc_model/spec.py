@@ -67,6 +67,8 @@ class Decoding(Config):
     min_votes: float = Field(default=30, gt=0)
     peak_radius: int = Field(default=6, ge=2, le=8)
     boundary: float = Field(default=0.3, gt=0, lt=1)
+    regional: tuple[str, ...] = Field(default=(), description="Classes that a nucleus's surroundings decide between")
+    regional_reach: int = Field(default=256, ge=16, le=512, multiple_of=16)
 
 
 class ModelSpec(Config):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .box import Box
 from .network import Maps
-from .spec import CLASS_STRIDE, ONE, OVERLAP, TILE
+from .spec import ONE, OVERLAP, TILE
 
 Tile = tuple[int, int]
 """(row, column) on the grid."""
@@ -62,15 +62,15 @@ class TileGrid:
 
         Only integers are added here, so a pixel has the same value in whatever window it lies.
         """
-        first = next(iter(faded.values()))
         blended = []
-        for index, stride in enumerate((1, CLASS_STRIDE)):
+        for index, first in enumerate(next(iter(faded.values()))):
+            stride = TILE // first.shape[-1]
             area = window.coarser(stride)
-            canvas = first[index].new_zeros(len(first[index]), area.height, area.width)
+            canvas = first.new_zeros(len(first), area.height, area.width)
             for tile in faded:
                 box = self.box(tile).coarser(stride)
-                shared = box & area
-                canvas[:, *shared.within(area)].add_(faded[tile][index][:, *shared.within(box)])
+                if not (shared := box & area).empty:
+                    canvas[:, *shared.within(area)].add_(faded[tile][index][:, *shared.within(box)])
             blended.append(canvas)
         return Maps(*blended)
 
@@ -79,8 +79,8 @@ class TileGrid:
         canvas = np.zeros((window.height, window.width, 3), np.uint8)
         for tile in sorted(pixels):
             box = self.box(tile)
-            shared = box & window
-            canvas[shared.within(window)] = pixels[tile][shared.within(box)]
+            if not (shared := box & window).empty:
+                canvas[shared.within(window)] = pixels[tile][shared.within(box)]
         return canvas
 
 

@@ -26,3 +26,7 @@ losses:
   classes: 0.8
   points: 0.02
 validations: 5
+
+# Chosen after training, which they do not affect.
+class_bias: {Neoplastic: 0.15}
+decoding: {foreground: 0.5, confidence: 0.76, min_votes: 40, peak_radius: 8, regional: [Neoplastic, Epithelial]}

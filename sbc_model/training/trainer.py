@@ -53,13 +53,18 @@ def train(
             return load_model(out)
         _Training(model, recipe, training, validation, out, team).run()
         if team.leads:
-            for name, shift in recipe.class_bias.items():
-                model.network.class_head.bias.data[model.spec.class_names.index(name)] += shift
+            _shift_classes(model, recipe.class_bias)
             maker = BatchMaker(training, recipe.model_copy(update={"batch": CALIBRATION_TILES}), model.spec.mpp)
             model = replace(model, ranges=calibrate(model.network, maker((recipe.seed,)).rgb))
             model.save(out / FILE_NAME)
             (out / CHECKPOINT).unlink()
     return model
+
+
+@torch.no_grad()
+def _shift_classes(model: Model, shifts: dict[str, float]) -> None:
+    bias = model.network.get_parameter("class_head.bias")
+    bias += bias.new_tensor([shifts.get(name, 0.0) for name in model.spec.class_names])
 
 
 def _identity(model: Model, samples: Sequence[Sample]) -> str:

@@ -11,6 +11,7 @@ from sbc_model.box import Box
 from sbc_model.decoding import decode, margin
 from sbc_model.model import load_model
 from sbc_model.network import Maps
+from sbc_model.regional import share_out
 from sbc_model.spec import ONE, Decoding
 from sbc_model.threads import _cgroup_quotas, available_cores
 from sbc_model.tiling import TileGrid
@@ -115,3 +116,14 @@ def test_cores_are_those_that_the_job_is_given(tmp_path, monkeypatch):
     assert _cgroup_quotas(tmp_path, tmp_path / "membership") == [3]
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     assert available_cores() == 1
+
+
+def test_regional_classes_follow_the_nuclei_around():
+    classes = np.zeros((5, 64, 64))
+    classes[0, :, :8] = classes[4, :, 8:32] = classes[0, :, 32:] = 1
+    foreground = np.broadcast_to(np.arange(256) < 128, (3, 256, 256))  # so the right half has no say
+    grid, probabilities = TileGrid(256, 256), torch.tensor([[0.7, 0.2, 0, 0, 0.1], [0, 1, 0, 0, 0]])
+    share_out(
+        probabilities, torch.tensor([[10, 10], [99, 99]]), grid, {(0, 0): fixed(foreground, classes)}, grid.bounds, FAST
+    )
+    np.testing.assert_allclose(probabilities, [[0.2, 0.2, 0, 0, 0.6], [0, 1, 0, 0, 0]], atol=1e-4)

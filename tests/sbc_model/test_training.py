@@ -222,13 +222,12 @@ def test_every_kind_of_label_is_read(data):
 
 
 @pytest.mark.slow
-def test_the_paper_network_learns_a_small_case_and_runs_a_slide(cli, tmp_path):
+def test_the_paper_network_learns_a_small_case_and_runs_a_slide(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "CALIBRATION_TILES", 8)
     for fold in (1, 2):
         write_pannuke(tmp_path / "pannuke", fold, [discs(seed + 10 * fold, 64) for seed in range(8 // fold**3)])
     recipe = load_config(Recipe, "recipes", "paper").model_dump(mode="json")
-    config = write_recipe(
-        tmp_path, **recipe | {"epochs": 10, "batch": 2, "accumulate": 1, "crop": 64, "validations": 1}
-    )
+    config = write_recipe(tmp_path, **recipe | {"epochs": 7, "batch": 1, "accumulate": 1, "crop": 64, "validations": 1})
     assert cli("train", "--data", "pannuke", "--config", config, "-o", "m").status == 0
     last = json.loads((tmp_path / "m/log.jsonl").read_text().splitlines()[-1])
     assert last["validation"]["Breast"]["bPQ"] > 0.6
