@@ -141,8 +141,9 @@ def test_what_is_scored_is_what_run_gives(result, slide, tissue, tmp_path):
 @pytest.mark.slow
 def test_the_bundled_weights_keep_their_validation_scores(data):
     scores = sbc_wsi.evaluate(data / "nuclei")
-    assert scores["consep"]["bPQ"] > 0.5 and scores["monuseg"]["bPQ"] > 0.6
-    assert scores["brca-m2c"]["detection F1"] > 0.79 and scores["brca-m2c"]["class accuracy"] > 0.79
+    assert scores["consep"]["bPQ"] > 0.53 and scores["monuseg"]["bPQ"] > 0.61
+    assert scores["brca-m2c"]["detection F1"] > 0.82 and scores["brca-m2c"]["class accuracy"] > 0.83
+    assert scores["atlas"]["wrongly Neoplastic"] < 0.1 and scores["atlas"]["Neoplastic where no Epithelial"] > 0.55
 
 
 @pytest.mark.slow
