@@ -64,7 +64,7 @@ def train(
 @torch.no_grad()
 def _shift_classes(model: Model, shifts: dict[str, float]) -> None:
     bias = model.network.get_parameter("class_head.bias")
-    bias += bias.new_tensor([shifts.get(name, 0.0) for name in model.spec.class_names])
+    bias.add_(bias.new_tensor([shifts.get(name, 0.0) for name in model.spec.class_names]))
 
 
 def _identity(model: Model, samples: Sequence[Sample]) -> str:
