@@ -166,6 +166,7 @@ def _sums(labels: Tensor, centres: Tensor, maps: Maps) -> tuple[Tensor, Tensor, 
     cells = _where_above(owners, 0)
     classes = maps.classes.flatten(1).gather(1, cells.expand(len(maps.classes), -1))
     samples = torch.cat([classes, foreground.gather(0, cells)[None], torch.ones_like(cells)[None]])
-    sums = torch.nn.functional.pad(maps.classes[:, *centres.T // CLASS_STRIDE].long(), (0, 0, 0, 2))
+    sums = samples.new_zeros(len(samples), len(centres))
+    sums[:-2] = maps.classes[:, *centres.T // CLASS_STRIDE]
     sums.scatter_add_(1, (owners.gather(0, cells) - 1).long().expand_as(samples), samples)
     return sums[:-2], sums[-2], sums[-1]

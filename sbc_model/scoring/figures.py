@@ -66,7 +66,7 @@ def plot_confusion(counts: np.ndarray, class_names: Sequence[str], path: Path) -
 def plot_panels(rows: Mapping[str, Mapping[str, np.ndarray]], path: Path) -> None:
     """A row of titled pictures for each named image."""
     columns = len(next(iter(rows.values())))
-    figure = Figure((2.6 * columns, 2.7 * len(rows)))
+    figure = Figure((2.6 * columns, 2.7 * len(rows) + 0.3))
     for line, (name, pictures) in zip(figure.subplots(len(rows), columns, squeeze=False), rows.items()):
         for axes, (title, picture) in zip(line, pictures.items()):
             axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
