@@ -94,7 +94,7 @@ class Bench:
             "The same with no pyramid",
             _cost(*self.replay(self.build("flat", 13, lambda row, column: row < 7, False))),
         )
-        huge = self.build("huge", 40, lambda row, column: row < 22)
+        huge = self.build("huge", 40, lambda row, column: row < 24)
         yield "Replayed, 5.1 gigapixels", _cost(*self.replay(huge))
         region = self.scratch / "region.geojson"
         region.write_text(shapely.to_geojson(shapely.box(30000, 30000, 32000, 32000)))

@@ -66,10 +66,7 @@ def slurm():
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "log", "seed")]
         subprocess.run(["munged", f"--socket={folder}/munge.sock", *files], check=True)
-        daemons = [
-            subprocess.Popen(c, stderr=subprocess.DEVNULL)
-            for c in (["slurmctld", "-Dc"], ["slurmd", "-DN", "localhost"])
-        ]
+        daemons = [subprocess.Popen(c) for c in (["slurmctld", "-Dc"], ["slurmd", "-DN", "localhost"])]
         try:
             wait_for(lambda: call("sinfo", "-ho", "%T") == "idle", 60)
             yield
@@ -99,11 +96,11 @@ def statuses():
 
 def queue_is_empty():
     """Slurm holds a requeued job for two minutes, unless it is told to start now."""
-    jobs = call("squeue", "--array", "-ho", "%i %r").splitlines()
-    for job in jobs:
-        if job.endswith("BeginTime"):
-            call("scontrol", "update", f"JobId={job.split()[0]}", "StartTime=now")
-    time.sleep(0.5)
+    jobs = subprocess.check_output(["squeue", "--array", "-ho", "%i %T %r"], text=True).splitlines()
+    held = [job.split()[0] for job in jobs if job.endswith("PENDING BeginTime")]
+    time.sleep(4 if held else 0.5)  # a job that starts again at once can be ended by the news of its last run
+    for job in held:
+        call("scontrol", "update", f"JobId={job}", "StartTime=now")
     return not jobs
 
 
