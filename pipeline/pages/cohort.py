@@ -23,12 +23,25 @@ FOLDERS = re.compile(r"(?<![^\s('])([A-Za-z]:)?[/\\]+([^/\\:;]*[^/\\:;\s][/\\])+
 
 def write_cohort_page(path: Path, entries: Sequence[dict[str, Any]], classes: dict[str, list[int]]) -> None:
     done = [entry for entry in entries if entry["status"] == "done"]
-    slides = [
-        entry | {"notes": notes, "link": quote(f"{entry['name']}/{REPORT}", errors="replace")}
-        for entry, notes in zip(done, outliers(done, list(classes)))
-    ]
-    others = [entry | {"error": FOLDERS.sub("", entry["error"])} for entry in entries if entry["status"] != "done"]
+    slides = [_counted(entry, notes) for entry, notes in zip(done, outliers(done, list(classes)))]
+    others = [_uncounted(entry) for entry in entries if entry["status"] != "done"]
     path.write_bytes(render("cohort.html", slides=slides, others=others, classes=classes))
+
+
+def _counted(entry: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    nuclei, area = entry["nuclei"], entry["tissue_area_mm2"]
+    shares = {name: count / nuclei for name, count in entry["counts"].items() if nuclei}
+    return entry | {"notes": notes, "link": _link(entry), "density": nuclei / area if area else None, "shares": shares}
+
+
+def _uncounted(entry: dict[str, Any]) -> dict[str, Any]:
+    """A slide with no tissue has a report, whose overview shows whether that is right."""
+    link = _link(entry) if entry["status"] == "no tissue" else None
+    return entry | {"error": FOLDERS.sub("", entry["error"]), "link": link}
+
+
+def _link(entry: dict[str, Any]) -> str:
+    return quote(f"{entry['name']}/{REPORT}", errors="replace")
 
 
 def outliers(done: Sequence[dict[str, Any]], classes: Sequence[str]) -> list[list[str]]:

@@ -1,13 +1,22 @@
 """Filling the templates."""
 
+import re
 from functools import cache
 
 import jinja2
+
+UNITS = {"um": "µm", "um^2": "µm²", "mm2": "mm²"}
+PLAIN_UNIT = re.compile(r"(?<= )(um\^2|um|mm2)(?![\w.-]\w|\w)")
 
 
 def render(template: str, **values: object) -> bytes:
     """Everything that goes in is escaped, so names stay text."""
     return _environment().get_template(template).render(values).encode("utf-8", "replace")
+
+
+def units(text: str) -> str:
+    """With µm and mm² for the plain spellings that stored files have."""
+    return PLAIN_UNIT.sub(lambda found: UNITS[found[0]], text)
 
 
 @cache
@@ -19,5 +28,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
     )
     environment.filters["count"] = lambda number: "" if number is None else f"{number:,.0f}"
+    environment.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"
+    environment.filters["area"] = lambda mm2: f"{mm2:,.0f}" if round(mm2) >= 100 or not mm2 else f"{mm2:#.3g}"
+    environment.filters["units"] = units
     environment.filters["rgb"] = lambda colour: "#{:02x}{:02x}{:02x}".format(*colour)
     return environment
