@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,11 @@ MAX_BYTES = 2**30
 MAX_NESTING = 32
 MAX_COORDINATE = 1e7
 DETECTION_TYPES = {"detection", "cell", "pathdetectionobject", "pathcellobject"}
+PROBABILITY_LABEL = "Probability "
+OUR_UUID = re.compile(r"[0-9a-f-]{24}00\d{10}")
+"""Ours end in the nucleus's id, and QuPath keeps them."""
+
+Colour = tuple[int, int, int]
 
 
 class Annotation(NamedTuple):
@@ -26,8 +32,12 @@ class Annotation(NamedTuple):
     detection: bool
     """Found by a program, not drawn."""
     class_name: str | None
-    color: tuple[int, int, int] | None
+    color: Colour | None
     name: str | None
+    ours: bool = False
+    """Found by sbc-wsi."""
+    likeliest: str | None = None
+    """The class that its probabilities favour, if it has any."""
 
 
 def read_annotations(path: Path) -> list[Annotation]:
@@ -101,13 +111,28 @@ def _objects(node: Any, depth: int) -> Iterator[Annotation]:
         if geometry and kind not in ("root", "pathrootobject"):
             name = properties.get("name")
             class_name, color = _classification(properties.get("classification"))
-            yield Annotation(shape(geometry), kind in DETECTION_TYPES, class_name, color, name and str(name))
+            ours = bool(OUR_UUID.fullmatch(str(feature.get("id"))))
+            likeliest = _likeliest(properties.get("measurements"), class_name)
+            detection = kind in DETECTION_TYPES
+            yield Annotation(shape(geometry), detection, class_name, color, name and str(name), ours, likeliest)
         children = properties.get("childObjects") or feature.get("childObjects") or []
     for child in children:
         yield from _objects(child, depth + 1)
 
 
-def _classification(value: Any) -> tuple[str | None, tuple[int, int, int] | None]:
+def _likeliest(measurements: Any, class_name: str | None) -> str | None:
+    """Probabilities are rounded, so a tie goes to the object's own class."""
+    if isinstance(measurements, list):  # older versions
+        measurements = {entry.get("name", ""): entry.get("value") for entry in measurements}
+    probabilities = {
+        label.removeprefix(PROBABILITY_LABEL): value
+        for label, value in (measurements or {}).items()
+        if label.startswith(PROBABILITY_LABEL) and isinstance(value, int | float)
+    }
+    return max(probabilities, key=lambda name: (probabilities[name], name == class_name), default=None)
+
+
+def _classification(value: Any) -> tuple[str | None, Colour | None]:
     if not isinstance(value, dict):
         return str(value or "").strip() or None, None
     name = str(value.get("name") or ": ".join(value.get("names") or [])).strip() or None

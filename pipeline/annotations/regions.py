@@ -1,6 +1,7 @@
 """Regions of interest."""
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,11 @@ import shapely
 from sbc_model.geometry.box import Box
 
 from ..errors import LabelError
-from .geojson import Annotation, polygons, read_annotations
+from .geojson import MAX_COORDINATE, Annotation, polygons, read_annotations
+
+OF_INTEREST = "region*"
+"""QuPath's class for an area to work in. It says nothing of what is there."""
+EVERYWHERE = Annotation(shapely.box(0, 0, MAX_COORDINATE, MAX_COORDINATE), False, None, None, None)
 
 
 class Regions:
@@ -48,7 +53,10 @@ class Regions:
 
 
 def read_regions(path: Path, classes: Sequence[str] = ()) -> Regions:
-    """The areas in a GeoJSON file: those with one of these classes or names, if any are given."""
+    """The areas in a GeoJSON file: those with one of these classes or names, if any are given.
+
+    Ignored areas are cut out of the others, unless they are asked for by name.
+    """
     areas = [found._replace(geometry=polygons(found.geometry)) for found in read_annotations(path)]
     areas = [found for found in areas if found.geometry.area > 0]
     if not areas:
@@ -62,8 +70,28 @@ def read_regions(path: Path, classes: Sequence[str] = ()) -> Regions:
                 f"{path}: no region is called '{wanted}' (there are: {', '.join(present[:20]) or 'no names'})"
             )
     if classes:
-        areas = [found for found in areas if any(_is_called(found, name) for name in classes)]
-    return Regions(areas)
+        chosen = [any(_is_called(found, name) for name in classes) for found in areas]
+    else:
+        chosen = [not is_ignored(found.class_name) for found in areas]
+    ignored = [found.geometry for found, kept in zip(areas, chosen) if is_ignored(found.class_name) and not kept]
+    members = list(itertools.compress(areas, chosen)) or [EVERYWHERE]
+    if ignored:
+        members = _without(members, shapely.union_all(ignored))
+    if not members:
+        raise LabelError(f"{path}: its regions lie wholly inside ones that are ignored, such as Ignore*")
+    return Regions(members)
+
+
+def is_ignored(class_name: str | None) -> bool:
+    """QuPath ignores the classes that end in a star. Of those, only Region* is drawn round what is wanted."""
+    if not class_name or "*" not in class_name:
+        return False
+    return any(part.endswith("*") and part != OF_INTEREST for part in _lineage(class_name))
+
+
+def _without(regions: Sequence[Annotation], ignored: shapely.Geometry) -> list[Annotation]:
+    cut = [region._replace(geometry=polygons(region.geometry - ignored)) for region in regions]
+    return [region for region in cut if region.geometry.area > 0]
 
 
 def _is_called(region: Annotation, wanted: str) -> bool:

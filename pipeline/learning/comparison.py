@@ -18,6 +18,7 @@ from sbc_model.support.threads import available_cores, thread_pool
 from ..annotations.geojson import read_annotations
 from ..annotations.labels import Labels, read_labels
 from ..errors import LabelError
+from .label_images import paint_labels
 
 CELL, CELL_MARGIN = 1024, 128
 SCORING_MPP = 0.25
@@ -26,8 +27,9 @@ SCORING_MPP = 0.25
 def compare(predicted: Path, truth: Path, mpp: float) -> tuple[list[ImageScore], list[str]]:
     """The two files as one image, scored cell by cell so that its size does not matter; and the classes' names."""
     zoom = mpp / SCORING_MPP
-    found = read_labels(read_annotations(predicted), (zoom, zoom), SCORING_MPP)
-    true = read_labels(read_annotations(truth), (zoom, zoom), SCORING_MPP)
+    found = read_labels(read_annotations(predicted), (zoom, zoom), SCORING_MPP, all_detections=True)
+    true = read_labels(read_annotations(truth), (zoom, zoom), SCORING_MPP, regions_label=False)
+    areas = shapely.union_all([region.geometry for region in true.regions])
     if not len(true.nuclei):
         raise LabelError(f"{truth}: holds no nuclei to score against")
     names = _class_names(true, found)
@@ -39,9 +41,9 @@ def compare(predicted: Path, truth: Path, mpp: float) -> tuple[list[ImageScore],
         blank = np.broadcast_to(np.uint8(0), (box.height, box.width, 3))
         true_here = np.flatnonzero((true_cells == cell).all(axis=1))
         found_here = np.flatnonzero((found_cells == cell).all(axis=1))
-        true_part = true.sample(truth.name, box, true_here, names, blank)
-        found_part = found.sample(truth.name, box, found_here, names, blank)
-        if true.areas.is_empty:  # a truth with no areas is whole
+        true_part = paint_labels(true, true_here, areas, box, names, blank, truth.name)
+        found_part = paint_labels(found, found_here, areas, box, names, blank, truth.name)
+        if areas.is_empty:  # a truth with no areas is whole
             true_part.instances[true_part.instances == UNKNOWN] = 0
         return score_image(replace(true_part, exhaustive=True), found_part, names)
 

@@ -29,6 +29,7 @@ from ..readers.scenes import scene_drawn_on
 from ..stages.plan import frame_for
 from ..stages.tiles import read_scaled
 from .class_choice import choose_classes, knows_all
+from .label_images import paint_labels
 
 PATCH = 384
 MAX_PATCHES = 1000
@@ -61,7 +62,7 @@ def read_labelled_slide(path: Path, annotations: Path | None, mpp: float | None,
     bounds = resampled_bounds(frame.width, frame.height, frame.scale_x, frame.scale_y)
     source = annotations or _annotations_beside(path)
     found = read_annotations(source)
-    labels = read_labels(found, (1 / frame.scale_x, 1 / frame.scale_y), model_mpp)
+    labels = read_labels(found, (1 / frame.scale_x, 1 / frame.scale_y), model_mpp, regions_label=False)
     if not len(labels.nuclei):
         raise LabelError(f"{source}: holds no nuclei; they must be points, detections or outlines of a nucleus's size")
     on_slide = shapely.intersects_xy(shapely.box(*bounds), *labels.centres.T)
@@ -70,7 +71,7 @@ def read_labelled_slide(path: Path, annotations: Path | None, mpp: float | None,
         if off > 0.05 * len(labels.nuclei):
             raise LabelError(f"{message} of {size.width:,} x {size.height:,} px; were they drawn on another?")
         log.warning("%s and are left out", message)
-    if labels.areas.is_empty:
+    if not labels.regions:
         log.info(
             "%s: no annotation encloses nuclei, so background is only what lies within %d um of a labelled nucleus "
             "and holds no nucleus for the starting model",
@@ -118,12 +119,13 @@ def cut_samples(
     slide: LabelledSlide, classes: Sequence[str], start: Predictor, most: int, rng: np.random.Generator
 ) -> list[Sample]:
     labels, samples = slide.labels, []
+    areas = shapely.union_all([region.geometry for region in labels.regions])
     tree = shapely.STRtree(labels.nuclei)
     with open_slide(slide.path, slide.scene) as pixels:
         for box in _patches(slide, most, rng):
             chosen = np.sort(tree.query(shapely.box(*box)))
             rgb = read_scaled(pixels, slide.frame, box)
-            sample = labels.sample(slide.path.name, box, chosen, classes, rgb)
+            sample = paint_labels(labels, chosen, areas, box, classes, rgb, slide.path.name)
             if not sample.exhaustive or not sample.outlined.all():
                 sample = _complete(sample, relabel(start, sample).instances)
             samples.append(sample)

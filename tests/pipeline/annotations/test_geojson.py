@@ -56,7 +56,7 @@ def test_every_layout_gives_the_same(tmp_path, document, encoding):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("a.geojson", text)
     for path in tmp_path.iterdir():
-        assert read_annotations(path) == [(shapely.box(0, 0, 10, 10), False, "Tümor", (1, 2, 3), None)]
+        assert read_annotations(path) == [(shapely.box(0, 0, 10, 10), False, "Tümor", (1, 2, 3), None, False, None)]
 
 
 @pytest.mark.parametrize(
