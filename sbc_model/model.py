@@ -66,6 +66,15 @@ class Model:
         """The hash of the model's file."""
         return hashlib.sha256(self._serialise()).hexdigest()
 
+    @cached_property
+    def network_sha256(self) -> str:
+        """The hash of all that decides outlines, opinions and embeddings. A model that is taught keeps it."""
+        spec = self.spec.model_dump(exclude={"licence"}, exclude_defaults=True)  # a later version may have more keys
+        digest = hashlib.sha256(json.dumps([spec, self.ranges], sort_keys=True).encode())
+        for name, values in sorted(self.weights.items()):
+            digest.update(name.encode() + values.tobytes())
+        return digest.hexdigest()
+
     def save(self, path: Path) -> None:
         with atomic(path) as scratch:
             scratch.write_bytes(self._serialise())

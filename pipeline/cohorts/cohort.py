@@ -9,6 +9,7 @@ from sbc_model.model import Model, load_model
 from sbc_model.support.files import PathLike, as_paths
 from sbc_model.support.locate import BUNDLED, find_model
 
+from ..results.roster import earlier_names
 from ..runs.job import Job, Outcome, failure
 from ..runs.opening import open_job
 from ..runs.progress import Watcher
@@ -17,7 +18,6 @@ from .clusters import connect
 from .discovery import find_jobs, in_shard
 from .dispatch import hand_out
 from .ledger import Ledger
-from .roster import earlier_names
 
 log = logging.getLogger("sbc_wsi")
 

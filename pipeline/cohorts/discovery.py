@@ -14,9 +14,10 @@ from ..errors import UsageError
 from ..readers.files import EXTENSIONS, companions, dicom_series, slide_name
 from ..readers.scale import COARSEST_MPP, FINEST_MPP
 from ..readers.unsupported import UNSUPPORTED
+from ..results.names import folded
 from ..results.result import FILES, SUMMARY
 from ..runs.job import Job
-from ..runs.naming import folded, refuse_shared_names
+from ..runs.naming import refuse_shared_names
 from ..runs.scenes import by_scene
 from ..settings import Settings
 from .headers import check_headers

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-import pyarrow as pa
 import torch
 from distributed import Future, KilledWorker, get_worker
 
@@ -20,7 +19,7 @@ from ..readers.files import companions
 from ..runs.job import Job, Outcome, failure
 from ..runs.lifecycle import run_job
 from ..runs.predictor import make_predictor
-from ..runs.process import tune_process
+from ..runs.process import one_heap, tune_process
 from ..settings import Settings
 from .clusters import Workforce
 
@@ -84,8 +83,7 @@ _loading = threading.Lock()
 def _work(job: Job, out: Path, settings: Settings, overwrite: bool) -> Outcome:
     """Runs on a worker."""
     tune_process()
-    pa.set_memory_pool(pa.system_memory_pool())  # here Arrow was imported before the process was tuned
-    with single_threaded_libraries():
+    with single_threaded_libraries(), one_heap():
         with _loading:
             predictor = _predictor(settings, find_model(settings.model).stat().st_mtime_ns)
         return run_job(job, out, settings, predictor, overwrite)

@@ -17,8 +17,8 @@ from sbc_model.support.tables import write_table
 from ..errors import LabelError, MissingScale, ModelError, OtherSettings, ResultError, UsageError
 from ..pages.cohort import write_cohort_page
 from ..results.result import load
+from ..results.roster import RECORDS, TABLE, Member, merged, read_roster, write_roster
 from ..runs.job import Job, Outcome
-from .roster import RECORDS, TABLE, Member, merged, read_roster, write_roster
 
 PAGE = "cohort.html"
 STARTS = {TABLE: b"name,slide,status,", PAGE: b"<!doctype html>"}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sbc_model.support.marks import ends_well, mark_of, parts_of
+from sbc_model.support.own_files import LAST_FILE_SECONDS
 
 from ..errors import ResultError
 from .geojson import HEAD, TAIL, feature_lines
@@ -16,7 +17,11 @@ from .lookup import Lookup
 from .parquet import from_geometry
 from .result import FILES, GEOJSON, PARQUET, SUMMARY, ZIP, Result
 
-FORMAT_1_KEYS = 23
+FORMAT_1_KEYS = {
+    *("format_version", "status", "name", "finished", "slide", "scale", "origin", "tissue_area_mm2", "nuclei"),
+    *("counts", "densities_per_mm2", "regions", "columns", "model", "settings", "identity", "uuid_prefix", "tiles"),
+    *("blocks", "device", "versions", "timings", "files"),
+}
 
 
 def sealed(summary: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -56,7 +61,9 @@ def _unchanged_of_format_1(result: Result, summary_file: Path) -> set[str]:
     finished = summary_file.stat().st_mtime_ns
     older = (path for path in paths if all(part.stat().st_mtime_ns <= finished for part in parts_of(path)))
     names = {path.name for path in older if ends_well(path)} - {GEOJSON, ZIP}
-    if len(result.summary) == FORMAT_1_KEYS:
+    newest = max((path.stat().st_mtime for path in paths if path.name in names), default=0)
+    written_with_them = summary_file.stat().st_mtime <= newest + LAST_FILE_SECONDS
+    if written_with_them and result.summary.keys() == FORMAT_1_KEYS:
         names.add(SUMMARY)
     try:
         expected = _crc32(_features_from_table(result))

@@ -1,6 +1,18 @@
 """A result in a few lines, for `sbc-wsi info` and the report."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from sbc_model.support.locate import short_name
+
+if TYPE_CHECKING:
+    from sbc_model.model import Model
+
+
+def model_facts(name: str, model: "Model") -> dict[str, Any]:
+    """What a summary says of its model, which was given as `name`."""
+    facts: dict[str, Any] = {"name": short_name(name), "sha256": model.sha256, "network_sha256": model.network_sha256}
+    facts |= model.spec.model_dump(mode="json", include={"mpp", "licence"})
+    return facts | {"classes": [nucleus_class.model_dump(mode="json") for nucleus_class in model.classes]}
 
 
 def result_facts(summary: dict[str, Any]) -> dict[str, object]:

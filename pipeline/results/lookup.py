@@ -14,9 +14,7 @@ from sbc_model.geometry.box import Box
 
 from ..errors import ResultError
 from .parquet import from_geometry
-from .table import centroids, rows_where
-
-CENTROID = ("centroid_x_px", "centroid_y_px")
+from .table import CENTROID, centroids, rows_where
 
 
 class Lookup:
@@ -31,9 +29,11 @@ class Lookup:
 
     def _bounds(self, index: int) -> tuple[float, float, float, float]:
         """Of a row group's centroids, from the file's statistics."""
-        group = self.file.metadata.row_group(index)
-        x, y = (group.column(self.file.schema_arrow.get_field_index(name)).statistics for name in CENTROID)
+        x, y = (self.statistics(index, name) for name in CENTROID)
         return x.min, y.min, x.max, y.max
+
+    def statistics(self, index: int, name: str) -> pq.Statistics:
+        return self.file.metadata.row_group(index).column(self.file.schema.names.index(name)).statistics
 
     def read_group(self, index: int, columns: list[str] | None = None) -> pa.Table:
         with self.lock:

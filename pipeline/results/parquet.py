@@ -1,6 +1,10 @@
 """The table of nuclei, as GeoParquet."""
 
 import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +13,8 @@ import shapely
 
 from sbc_model.geometry.outlines import PRECISION, Outlines
 
-from .table import binary, outlines_of, with_outlines
+from .result import FORMAT_VERSION
+from .table import CENTROID, binary, outlines_of, with_outlines
 
 ROW_GROUP = 16_000
 """Rows that lie together on the slide; a region is read from the few groups whose centroids' ranges touch it."""
@@ -47,14 +52,8 @@ def polygons_of(table: pa.Table) -> np.ndarray:
 
 
 class ParquetWriter:
-    def __init__(self, file: pa.NativeFile, schema: pa.Schema, format_version: int) -> None:
-        schema = schema.with_metadata(
-            {"geo": json.dumps(GEO), "sbc-wsi": json.dumps({"format_version": format_version})}
-        )
-        statistics = ["id", "centroid_x_px", "centroid_y_px"]
-        self.file = pq.ParquetWriter(
-            file, schema, compression="zstd", use_dictionary=["class"], write_statistics=statistics
-        )
+    def __init__(self, file: pq.ParquetWriter) -> None:
+        self.file = file
         self.waiting: list[pa.Table] = []
 
     def add(self, table: pa.Table) -> None:
@@ -67,5 +66,14 @@ class ParquetWriter:
             self.file.write_table(pa.concat_tables(self.waiting))
         self.waiting = []
 
-    def close(self) -> None:
-        self.file.close()
+
+@contextmanager
+def writing(path: Path, schema: pa.Schema, metadata: Mapping[str, object]) -> Iterator[ParquetWriter]:
+    """A table of nuclei that `Lookup` can search by place. Each value of `metadata` is stored as JSON."""
+    metadata = {**metadata, "sbc-wsi": {"format_version": FORMAT_VERSION}}
+    schema = schema.with_metadata({key: json.dumps(value) for key, value in metadata.items()})
+    options = {"compression": "zstd", "use_dictionary": ["class"], "write_statistics": ["id", *CENTROID]}
+    with pa.OSFile(os.fsencode(path), "wb") as sink, pq.ParquetWriter(sink, schema, **options) as file:  # any path
+        writer = ParquetWriter(file)
+        yield writer
+        writer.flush()

@@ -10,21 +10,26 @@ from ..errors import ResultError
 
 if TYPE_CHECKING:
     import dask.array
+    import numpy
     import pandas
 
     from sbc_model.spec import NucleusClass
 
 DEFAULT_OUT = "results"
 FORMAT_VERSION = 2
-GEOJSON, ZIP, MASKS, PARQUET, REPORT, TISSUE = FILES = (
+GEOJSON, ZIP, MASKS, PARQUET, REPORT, TISSUE, EMBEDDINGS = FILES = (
     "nuclei.geojson",
     "nuclei.zip",
     "masks.ome.zarr",
     "nuclei.parquet",
     "report.html",
     "tissue.geojson",
+    "embeddings.parquet",
 )
 SUMMARY = "summary.json"
+PARTIAL = ".partial"
+LABELS = "labels.geojson"
+"""The user's, which the viewer saves in a result's folder. It is no part of the result, so no run touches it."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,13 @@ class Result:
             return pq.ParquetFile(file).read().to_pandas()
 
     @cached_property
+    def embeddings(self) -> "numpy.ndarray":
+        """(nuclei, 64) int8: how each nucleus looks to the network. Row i is the table's row i, whose id is i + 1."""
+        from .evidence import read_embeddings
+
+        return read_embeddings(self)
+
+    @cached_property
     def instances(self) -> "dask.array.Array":
         """(y, x) uint32: each nucleus's id."""
         return self.pyramid("instances")[0]
@@ -81,11 +93,15 @@ class Result:
         return [dask.array.from_zarr(array, chunks=2048) for _, array in levels]
 
 
+def folder_of(path: str | Path) -> Path:
+    return Path(path).parent if Path(path).name in (*FILES, SUMMARY) else Path(path)
+
+
 def load(path: str | Path) -> Result:
     """Open a result's folder, or any file in it."""
-    folder = Path(path).parent if Path(path).name in (*FILES, SUMMARY) else Path(path)
+    folder = folder_of(path)
     if not (folder / SUMMARY).is_file():
-        unfinished = (folder / ".partial").exists()
+        unfinished = (folder / PARTIAL).exists()
         cause = "unfinished; run the slide again" if unfinished else f"not a result (no {SUMMARY})"
         raise ResultError(f"{path}: {cause}")
     try:

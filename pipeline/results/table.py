@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from sbc_model.geometry.outlines import Outlines
 
+CENTROID = ("centroid_x_px", "centroid_y_px")
 PROBABILITY = "probability_"
 MEASUREMENTS = {
     "area_um2": "Area um^2",
@@ -26,8 +27,18 @@ def measurement_labels(class_names: Sequence[str]) -> dict[str, str]:
     return MEASUREMENTS | {PROBABILITY + name: f"Probability {name}" for name in class_names}
 
 
-def with_ids(table: pa.Table, first: int) -> pa.Table:
-    return table.add_column(0, "id", arrow(np.arange(first, first + len(table), dtype=np.uint32)))
+def with_classes(table: pa.Table, probabilities: np.ndarray, class_names: Sequence[str]) -> pa.Table:
+    """Each nucleus's class and probabilities, which go before its centroid."""
+    best = probabilities.argmax(1).astype(np.int8)
+    columns = {
+        "class": pa.DictionaryArray.from_arrays(arrow(best), text(class_names)),
+        "class_id": arrow((best + 1).astype(np.uint8)),
+    }
+    for name, values in zip(class_names, probabilities.T):
+        columns[PROBABILITY + name] = arrow(values.astype(np.float32))
+    for name, added in columns.items():
+        table = table.add_column(table.column_names.index(CENTROID[0]), name, added)
+    return table
 
 
 def rows_where(table: pa.Table, keep: np.ndarray) -> pa.Table:
@@ -50,7 +61,7 @@ def outlines_of(table: pa.Table) -> Outlines:
 
 
 def centroids(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    return column(table, "centroid_x_px"), column(table, "centroid_y_px")
+    return column(table, CENTROID[0]), column(table, CENTROID[1])
 
 
 # `pa.array` and `to_numpy` would do what follows, but they import pandas, which adds 0.2 s to every start.
@@ -66,6 +77,20 @@ def column(table: pa.Table, name: str) -> np.ndarray:
 def arrow(values: np.ndarray) -> pa.Array:
     flat = np.ascontiguousarray(values).ravel()
     return pa.Array.from_buffers(pa.from_numpy_dtype(flat.dtype), len(flat), [None, pa.py_buffer(flat)])
+
+
+def vectors(rows: np.ndarray) -> pa.Array:
+    """Each row as its bytes, which Parquet reads and writes many times faster than a list of numbers."""
+    kind = pa.binary(rows.shape[1] * rows.itemsize)
+    return pa.Array.from_buffers(kind, len(rows), [None, pa.py_buffer(rows.tobytes())])
+
+
+def matrix(table: pa.Table, name: str, dtype: type[np.generic]) -> np.ndarray:
+    """The reverse."""
+    values = table[name].combine_chunks()
+    width = values.type.byte_width
+    data = values.buffers()[1].slice(values.offset * width, len(values) * width) if len(values) else b""
+    return np.frombuffer(data, dtype).reshape(-1, width // np.dtype(dtype).itemsize)
 
 
 def text(strings: Sequence[str]) -> pa.Array:

@@ -50,8 +50,12 @@ class Identity:
         return choices | self.settings.model_dump(include={"precision", "overlap", "block", "tissue"})
 
     def uuid_prefix(self, machinery: dict[str, Any]) -> str:
-        """The first 24 characters of every nucleus's UUID. Another number format or release finds other nuclei."""
-        making = [self.fingerprint, self.choices, machinery["device"], machinery["versions"]["sbc-wsi"]]
+        """The first 24 characters of every nucleus's UUID. Another number format or release finds other nuclei.
+
+        Another classifier finds the same nuclei, so they keep their UUIDs.
+        """
+        choices = self.choices | {"model": self.model.network_sha256}
+        making = [self.fingerprint, choices, machinery["device"], machinery["versions"]["sbc-wsi"]]
         digest = hashlib.sha256(json.dumps(making, sort_keys=True).encode()).digest()
         return str(uuid.UUID(bytes=digest[:16], version=4))[:24]
 

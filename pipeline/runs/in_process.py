@@ -1,14 +1,11 @@
 """`sbc_wsi.run`: slides, in this process."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, overload
-
-import pyarrow as pa
 
 from sbc_model.support.devices import single_threaded_libraries
 from sbc_model.support.files import PathLike, as_paths
@@ -22,6 +19,7 @@ from .job import Job, Outcome
 from .lifecycle import run_job
 from .naming import refuse_shared_names
 from .predictor import make_predictor
+from .process import one_heap
 from .progress import Watcher
 from .scenes import by_scene
 
@@ -69,7 +67,7 @@ def run_slides(
     outcomes = []
     with (
         single_threaded_libraries(),
-        _one_heap(),
+        one_heap(),
         make_predictor(settings) as predictor,
         thread_pool(SMALL_AT_ONCE, "image") as pool,
     ):
@@ -83,14 +81,3 @@ def run_slides(
                 outcomes.append(outcome)
                 watcher.finished(outcome, len(outcomes), len(jobs))
     return outcomes
-
-
-@contextmanager
-def _one_heap() -> Iterator[None]:
-    """Arrow's own pool would keep a second heap of freed memory, of some 300 MB on a large slide."""
-    before = pa.default_memory_pool()
-    pa.set_memory_pool(pa.system_memory_pool())
-    try:
-        yield
-    finally:
-        pa.set_memory_pool(before)

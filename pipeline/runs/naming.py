@@ -1,11 +1,11 @@
 """No two slides may share a result's folder."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ..results.names import folded
 from .job import Job
 
 
@@ -23,10 +23,6 @@ def refuse_shared_names(jobs: Iterable[Job]) -> list[Job]:
         for group in by_name.values()
         for job in group
     ]
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _sharing(job: Job, group: list[Job]) -> str:

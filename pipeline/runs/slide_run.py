@@ -1,4 +1,4 @@
-"""One slide's stages, in order: overview, tissue, plan; then stream, classes, tally, write, quality and report."""
+"""One slide's stages, in order: overview, tissue, plan; then stream, classes, ids, tally, write, quality and report."""
 
 from contextlib import closing
 
@@ -8,14 +8,17 @@ from sbc_model.support.threads import thread_pool
 
 from ..pages.report import write_report
 from ..readers.overview import read_overview
+from ..results.evidence import writing_evidence
 from ..results.lookup import Lookup
-from ..results.result import PARQUET, REPORT, TISSUE
+from ..results.result import EMBEDDINGS, PARQUET, REPORT, TISSUE
 from ..results.tissue import write_tissue
 from ..stages.classes import classify_blocks
 from ..stages.inspection import Inspection
+from ..stages.measure import empty_table
+from ..stages.numbering import numbered, storing_evidence
 from ..stages.plan import Plan, frame_for, make_plan, overview_margin
 from ..stages.quality import judge
-from ..stages.stream import outside_ink, stream_blocks, within_regions
+from ..stages.stream import outside_ink, stream_blocks
 from ..stages.tally import Tally
 from ..stages.tissue import OVERVIEW_MPP, Tissue, all_tissue, check_brightfield, find_tissue
 from ..stages.write import Outputs
@@ -58,26 +61,31 @@ def make_result(
     tally = Tally(model.class_names, tissue.overview.level0_box(), scale, regions)
     inspection = Inspection()
     uuid_prefix = opened.identity.uuid_prefix(machinery(predictor))
-    outputs = Outputs(workspace.staged, workspace.classified, plan, scale, model, uuid_prefix, stopwatch)
+    staged, reaches = workspace.staged, plan.level0_reaches()
+    outputs = Outputs(staged, workspace.classified, slide.bounds, reaches, scale, model, uuid_prefix, stopwatch)
 
     threads = predictor.cores + 2 + predictor.cores // 8  # more than cores, since some only wait for the network
-    with thread_pool(threads, "slide") as pool:
+    with (
+        writing_evidence(staged / EMBEDDINGS, empty_table(model).schema, model.classifier) as evidence,
+        thread_pool(threads, "slide") as pool,
+    ):
         found = stream_blocks(slide, tissue, plan, resumed, predictor, pool, stopwatch)
         found = outside_ink(found, tissue)
         stored = store_blocks(workspace, plan, resumed, found, stopwatch, progress)
-        stored = inspection.noting(stored, workspace.found, scale)
-        blocks = classify_blocks(stored, workspace.found, plan, model, scale, pool, stopwatch)
-        blocks = within_regions(blocks, regions)
+        classified = classify_blocks(stored, workspace.found, plan, model, scale, pool, stopwatch)
+        blocks = inspection.noting(classified)
+        blocks = numbered(blocks, regions)
+        blocks = storing_evidence(blocks, evidence, stopwatch)
         blocks = tally.counting(blocks)
         outputs.write(blocks, pool, predictor.cores)
     opened.identity.check_unchanged()
     with stopwatch.stage("write"):
-        write_tissue(workspace.staged / TISSUE, tissue.outline_in(tally.analysed(slide.bounds)))
+        write_tissue(staged / TISSUE, tissue.outline_in(tally.analysed(slide.bounds)))
 
     figures = tally.summary(tissue, slide.bounds)
     figures["warnings"] = judge(inspection, tissue, figures, model, scale)
     summary = summarise(opened, plan, predictor, figures, resumed)
-    with stopwatch.stage("report"), closing(Lookup(workspace.staged / PARQUET)) as nuclei:
+    with stopwatch.stage("report"), closing(Lookup(staged / PARQUET)) as nuclei:
         so_far = summary | timings(stopwatch, predictor.cores)
-        write_report(workspace.staged / REPORT, so_far, slide, tissue, tally, nuclei, inspection.blurred_boxes(plan))
+        write_report(staged / REPORT, so_far, slide, tissue, tally, nuclei, inspection.blurred_boxes(plan))
     workspace.commit(summary | timings(stopwatch, predictor.cores))

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from sbc_model.inference.predictor import Predictor
-from sbc_model.support.locate import short_name
 from sbc_model.support.stopwatch import Stopwatch
 
+from ..results.facts import model_facts
 from ..results.result import FORMAT_VERSION
 from ..stages.plan import Plan
 from .opening import OpenJob
@@ -23,9 +23,7 @@ def summarise(
 ) -> dict[str, Any]:
     """All but the timings. `figures` are the counts, areas and warnings."""
     job, slide, scale, identity = opened.job, opened.slide, opened.scale, opened.identity
-    model: dict[str, Any] = {"name": short_name(opened.settings.model), "sha256": identity.model.sha256}
-    model |= predictor.model.spec.model_dump(mode="json", include={"mpp", "licence"})
-    model["classes"] = [nucleus_class.model_dump(mode="json") for nucleus_class in predictor.model.classes]
+    model = model_facts(opened.settings.model, predictor.model)
     settings = opened.settings.model_dump(mode="json")
     settings |= {"model": model["name"], "mpp": job.mpp, "roi": job.roi.name if job.roi else None}
     return {

@@ -14,7 +14,7 @@ from sbc_model.support.locks import locked
 from sbc_model.support.marks import keep_aside
 
 from ..results.edits import changed_files, sealed
-from ..results.result import FILES, SUMMARY
+from ..results.result import FILES, PARTIAL, SUMMARY
 from ..stages.block_store import BlockStore
 
 log = logging.getLogger("sbc_wsi")
@@ -24,7 +24,7 @@ class Workspace:
     """Lives in `<result>/.partial`. Only files that are as we wrote them are ever removed."""
 
     def __init__(self, result: Path) -> None:
-        self.result, self.root = result, result / ".partial"
+        self.result, self.root = result, result / PARTIAL
         self.staged = self.root / "staged"
         self.found, self.classified = BlockStore(self.root / "blocks"), BlockStore(self.root / "classified")
         self.kept: list[str] = []

@@ -1,22 +1,27 @@
 """Classes: each block's nuclei get theirs from the model's classifier, once their neighbours have been found."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from functools import lru_cache
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from sbc_model.inference.classifying import Votes, cast_votes, count_votes
+from sbc_model.inference.classifying import Evidence, Votes, cast_votes, count_votes
 from sbc_model.model import Model
 from sbc_model.support.stopwatch import Stopwatch
 from sbc_model.support.threads import ordered_map
 
 from ..readers.scale import Scale
-from ..results.table import PROBABILITY, arrow, text
+from ..results.evidence import evidence_of
+from ..results.table import with_classes
 from .block_store import BlockStore
-from .measure import EMBEDDINGS, OPINIONS, evidence_of
 from .plan import Plan
+
+
+class Block(NamedTuple):
+    table: pa.Table
+    evidence: Evidence
 
 
 def classify_blocks(
@@ -27,44 +32,36 @@ def classify_blocks(
     scale: Scale,
     pool: Executor,
     stopwatch: Stopwatch,
-) -> Iterator[pa.Table]:
+) -> Iterator[Block]:
     """Every block, in order, with its classes. `stored` gives each block's number once it is in `found`."""
     classifier = model.classifier
+    remembered = lru_cache(4 * max(map(len, plan.neighbours), default=0))
 
-    @lru_cache(4 * plan.most_neighbours)
+    @remembered
+    def load(number: int) -> Block:
+        table = found.load(number)
+        return Block(table, evidence_of(table, scale.x, scale.y))
+
+    @remembered
     def votes(number: int) -> Votes:
         assert classifier
-        return cast_votes(classifier, evidence_of(found.load(number), scale))
+        return cast_votes(classifier, load(number).evidence)
 
-    def classify(number: int) -> pa.Table:
-        table = found.load(number)
+    def classify(number: int) -> Block:
+        table, evidence = load(number)
+        probabilities = evidence.opinions
         if classifier:
-            around = Votes.join([votes(neighbour) for neighbour in plan.neighbours(number)])
+            around = Votes.join([votes(neighbour) for neighbour in plan.neighbours[number]])
             probabilities = count_votes(classifier, votes(number), around)
-        else:
-            probabilities = evidence_of(table, scale).opinions
-        return with_classes(table, probabilities, model.class_names)
+        return Block(with_classes(table, probabilities, model.class_names), evidence)
 
     return ordered_map(stopwatch.timed("classes", classify), _when_surrounded(stored, plan), pool, ahead=2)
-
-
-def with_classes(table: pa.Table, probabilities: np.ndarray, class_names: Sequence[str]) -> pa.Table:
-    """Classes and their probabilities, in place of what they were made from."""
-    best = probabilities.argmax(1).astype(np.int8)
-    columns = {
-        "class": pa.DictionaryArray.from_arrays(arrow(best), text(class_names)),
-        "class_id": arrow((best + 1).astype(np.uint8)),
-    }
-    for name, values in zip(class_names, probabilities.T):
-        columns[PROBABILITY + name] = arrow(values.astype(np.float32))
-    measured = table.drop_columns([OPINIONS, EMBEDDINGS])
-    return pa.table(columns | dict(zip(measured.column_names, measured.columns)))
 
 
 def _when_surrounded(stored: Iterable[int], plan: Plan) -> Iterator[int]:
     """The same numbers, each held back until all the blocks around it have come."""
     waiting = 0
     for newest in stored:
-        while waiting <= newest and max(plan.neighbours(waiting)) <= newest:
+        while waiting <= newest and max(plan.neighbours[waiting]) <= newest:
             yield waiting
             waiting += 1

@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from sbc_model.geometry.box import Box
 from sbc_model.inference.classifying import LOOKS, SIZES, Evidence
 from sbc_model.spec import EMBEDDING_SIZE, EMBEDDING_UNIT
 
-from ..readers.scale import Scale
-from .block_store import BlockStore
+from .classes import Block
 from .looks import LOOK, looks_of
-from .measure import evidence_of
 from .plan import Plan
 
 CROWD_UM = 20
@@ -28,12 +27,11 @@ class Inspection:
         self._embeddings = np.zeros(EMBEDDING_SIZE)
         self._looks = bytearray()
 
-    def noting(self, stored: Iterable[int], found: BlockStore, scale: Scale) -> Iterator[int]:
-        """The same numbers of blocks, each noted as it passes."""
-        for number in stored:
-            table = found.load(number)
-            self.add(evidence_of(table, scale), looks_of(table))
-            yield number
+    def noting(self, blocks: Iterable[Block]) -> Iterator[pa.Table]:
+        """The blocks' tables, each noted as it passes."""
+        for table, evidence in blocks:
+            self.add(evidence, looks_of(table))
+            yield table
 
     def add(self, evidence: Evidence, looks: np.ndarray) -> None:
         measured = evidence.measurements

@@ -11,7 +11,7 @@ import numpy as np
 
 from sbc_model.geometry.box import Box
 from sbc_model.geometry.resampling import resampled_bounds, steps_to
-from sbc_model.inference.classifying import reach_um
+from sbc_model.inference.classifying import TAUGHT_REACH_UM, reach_um
 from sbc_model.inference.decoding import margin
 from sbc_model.inference.nuclei import Frame
 from sbc_model.inference.tiling import Tile, TileGrid
@@ -76,19 +76,12 @@ class Plan:
         block = step.block
         return [tile for tile, (x, y) in zip(on_grid, corners) if block.x0 <= x < block.x1 and block.y0 <= y < block.y1]
 
-    def neighbours(self, number: int) -> list[int]:
-        """The numbers of the blocks within a block's `class_reach`, its own too."""
-        block = self.blocks[number]
-        cells = block.grown(self.class_reach).cells(block.width, block.height)
-        return [self._numbers[cell] for cell in cells if cell in self._numbers]
-
     @cached_property
-    def _numbers(self) -> dict[Box, int]:
-        return {block: number for number, block in enumerate(self.blocks)}
-
-    @property
-    def most_neighbours(self) -> int:
-        return max((len(self.neighbours(number)) for number in range(len(self.blocks))), default=0)
+    def neighbours(self) -> list[list[int]]:
+        """By block, the numbers of the blocks within its `class_reach`, its own too."""
+        numbers = {block: number for number, block in enumerate(self.blocks)}
+        around = (block.grown(self.class_reach).cells(block.width, block.height) for block in self.blocks)
+        return [[numbers[cell] for cell in cells if cell in numbers] for cells in around]
 
     def tiles_done(self) -> list[int]:
         """The progress after 0, 1, 2... blocks. Blocks share tiles, so their counts are scaled to the true total."""
@@ -96,10 +89,10 @@ class Plan:
         shares = np.cumsum([0, *counts]) / max(sum(counts), 1)
         return [round(share * self.tile_count) for share in shares]
 
-    def level0_reach(self, block: Box) -> Box:
-        """Where a block's nuclei can lie."""
-        grown = block.grown(self.margin).scaled(self.frame.scale_x, self.frame.scale_y)
-        return grown & Box(0, 0, self.frame.width, self.frame.height)
+    def level0_reaches(self) -> list[Box]:
+        """By block, where its nuclei can lie."""
+        grown = (block.grown(self.margin).scaled(self.frame.scale_x, self.frame.scale_y) for block in self.blocks)
+        return [box & Box(0, 0, self.frame.width, self.frame.height) for box in grown]
 
     def steps(self, first: int = 0) -> Iterator[Step]:
         """A step for each block from `first` on."""
@@ -122,7 +115,9 @@ def frame_for(level0_bounds: Box, scale: Scale, model_mpp: float) -> Frame:
 
 def region_margin(frame: Frame, model: Model) -> int:
     """Level-0 pixels round a region that can change the outline or the class of a nucleus whose centroid is inside."""
-    return round((_neighbours_reach(frame, model) + 1.5 * margin(model.spec)) * max(frame.scale_x, frame.scale_y))
+    # Whatever the classifier, the result keeps enough neighbours for one that is taught later.
+    neighbours = _pixels(max(reach_um(model.classifier), TAUGHT_REACH_UM), frame)
+    return round((neighbours + 1.5 * margin(model.spec)) * max(frame.scale_x, frame.scale_y))
 
 
 def overview_margin(frame: Frame, model: Model) -> int:
@@ -130,9 +125,9 @@ def overview_margin(frame: Frame, model: Model) -> int:
     return region_margin(frame, model) + round(2 * TILE * max(frame.scale_x, frame.scale_y))
 
 
-def _neighbours_reach(frame: Frame, model: Model) -> int:
-    """How far a nucleus can change another's class, in pixels at the model's scale."""
-    return math.ceil(reach_um(model) / min(frame.mpp_x * frame.scale_x, frame.mpp_y * frame.scale_y))
+def _pixels(um: float, frame: Frame) -> int:
+    """At the model's scale, rounded up."""
+    return math.ceil(um / min(frame.mpp_x * frame.scale_x, frame.mpp_y * frame.scale_y))
 
 
 def make_plan(frame: Frame, model: Model, settings: Settings, tissue: Tissue, regions: Regions | None) -> Plan:
@@ -143,7 +138,7 @@ def make_plan(frame: Frame, model: Model, settings: Settings, tissue: Tissue, re
     blocks = [block for block in cells if wanted[grid.span(block)].any()]
     blocks.sort(key=lambda block: (_band(block, grid), block.y0, block.x0))
     # A centroid can lie a margin outside its block, and so can its neighbour's.
-    class_reach = _neighbours_reach(frame, model) + 2 * margin(model.spec)
+    class_reach = _pixels(reach_um(model.classifier), frame) + 2 * margin(model.spec)
     return Plan(grid, frame, margin(model.spec), class_reach, wanted, blocks)
 
 

@@ -14,7 +14,6 @@ from sbc_model.inference.tiling import Tile
 from sbc_model.support.stopwatch import Stopwatch
 from sbc_model.support.threads import ordered_map
 
-from ..annotations.regions import Regions
 from ..readers.slide import Slide
 from ..results.table import centroids, rows_where
 from .looks import look_at, with_looks
@@ -51,12 +50,6 @@ def stream_blocks(
     pixels = load_tiles(slide, tissue, plan.frame, plan.grid, batches, predictor.device, pool, ahead, stopwatch)
     predicted = ordered_map(predict, zip(steps, pixels), pool, predicting_ahead)
     return ordered_map(decode, _with_neighbours(predicted), pool, ahead)
-
-
-def within_regions(blocks: Iterator[pa.Table], regions: Regions | None) -> Iterator[pa.Table]:
-    """Only the nuclei whose centroid is in a region; all of them if there are no regions."""
-    for table in blocks:
-        yield rows_where(table, regions.contains(*centroids(table))) if regions else table
 
 
 def outside_ink(blocks: Iterator[pa.Table], tissue: Tissue) -> Iterator[pa.Table]:

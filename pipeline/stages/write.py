@@ -1,16 +1,14 @@
 """Write: one pass over a slide's blocks that writes all its files of nuclei."""
 
-import os
 import zipfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from sbc_model.geometry.box import Box
@@ -20,14 +18,13 @@ from sbc_model.support.threads import ordered_map, thread_pool
 
 from ..readers.scale import Scale
 from ..results import geojson
+from ..results.evidence import EMBEDDING, OPINIONS
 from ..results.masks import MaskWriter, Painted
-from ..results.parquet import ParquetWriter, to_geometry
+from ..results.parquet import GEO, to_geometry, writing
 from ..results.result import FORMAT_VERSION, GEOJSON, MASKS, PARQUET, ZIP
-from ..results.table import column, outlines_of, with_ids
+from ..results.table import column, outlines_of
 from .block_store import BlockStore
-from .classes import with_classes
 from .measure import empty_table
-from .plan import Plan
 
 
 @dataclass(frozen=True)
@@ -35,24 +32,24 @@ class Outputs:
     folder: Path
     passed: BlockStore
     """Where blocks wait to be painted: a part of the masks is painted once all its blocks have passed."""
-    plan: Plan
+    level0_bounds: Box
+    reaches: list[Box]
+    """By block, where its nuclei can lie."""
     scale: Scale
     model: Model
     uuid_prefix: str
     stopwatch: Stopwatch
 
     def write(self, blocks: Iterable[pa.Table], pool: Executor, ahead: int) -> None:
-        """Give the nuclei their ids, in order, and write them."""
         masks = self._start_masks()
         write_shard = self.stopwatch.timed("masks", masks.write_shard)
         shards: deque[Future[None]] = deque()
         most_shards = 2 * ahead + len(masks.levels)
         with ExitStack() as stack:
             features = geojson.GeoJsonWriter(stack.enter_context((self.folder / GEOJSON).open("wb")))
-            parquet = stack.enter_context(pa.OSFile(os.fsencode(self.folder / PARQUET), "wb"))  # any path, as bytes
-            rows = stack.enter_context(closing(ParquetWriter(parquet, self._schema(), FORMAT_VERSION)))
+            rows = stack.enter_context(writing(self.folder / PARQUET, self._schema(), {"geo": GEO}))
             parts = _ZipParts(self.folder, features, stack, self.stopwatch)
-            encoded = ordered_map(self._encode, self._numbered(blocks), pool, ahead)
+            encoded = ordered_map(self._encode, self._passing(blocks), pool, ahead)
             for number, (lines, table) in enumerate(encoded):
                 shards.extend(pool.submit(write_shard, shard) for shard in masks.due[number])
                 with self.stopwatch.stage("write"):
@@ -62,23 +59,17 @@ class Outputs:
                 while len(shards) > most_shards:
                     shards.popleft().result()
             features.finish()
-            rows.flush()
             parts.catch_up()
             for future in (*shards, *parts.futures):
                 future.result()
 
     def _start_masks(self) -> MaskWriter:
-        level0_bounds = Box(0, 0, self.plan.frame.width, self.plan.frame.height)
-        reaches = [self.plan.level0_reach(block) for block in self.plan.blocks]
-        masks = MaskWriter(self.folder / MASKS, level0_bounds, reaches, self._painted)
+        masks = MaskWriter(self.folder / MASKS, self.level0_bounds, self.reaches, self._painted)
         masks.write_metadata(self.scale, self.model.classes, FORMAT_VERSION)
         return masks
 
-    def _numbered(self, blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        next_id = 1
+    def _passing(self, blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
         for number, table in enumerate(blocks):
-            table = with_ids(table, next_id)
-            next_id += len(table)
             self.passed.save(number, table.select(["id", "class_id", "outline"]))
             yield table
 
@@ -91,8 +82,7 @@ class Outputs:
             return geojson.feature_lines(table, self.model.classes, self.uuid_prefix), to_geometry(table)
 
     def _schema(self) -> pa.Schema:
-        names = self.model.class_names
-        return to_geometry(with_ids(with_classes(empty_table(), np.empty((0, len(names))), names), 1)).schema
+        return to_geometry(empty_table(self.model).drop_columns([OPINIONS, EMBEDDING])).schema
 
 
 class _ZipParts:

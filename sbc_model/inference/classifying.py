@@ -19,6 +19,8 @@ FADE = 0.15
 """The classifier's say fades out over this range of the network's certainty, up to where it is sure."""
 SIZES = ("area_um2", "major_axis_um", "minor_axis_um")
 LOOKS = ("eccentricity", "solidity", "haematoxylin_od", "eosin_od")
+TAUGHT_NEIGHBOURHOODS_UM = (20.0, 75.0)
+TAUGHT_REACH_UM = neighbourhoods.reach(max(TAUGHT_NEIGHBOURHOODS_UM))
 
 
 class Evidence(NamedTuple):
@@ -29,6 +31,16 @@ class Evidence(NamedTuple):
     """The network's own class probabilities."""
     embeddings: np.ndarray
     measurements: Mapping[str, np.ndarray]
+
+    def take(self, rows: np.ndarray) -> "Evidence":
+        measurements = {name: values[rows] for name, values in self.measurements.items()}
+        return Evidence(self.centres_um[rows], self.opinions[rows], self.embeddings[rows], measurements)
+
+    @staticmethod
+    def join(parts: Sequence["Evidence"]) -> "Evidence":
+        centres_um, opinions, embeddings, measured = zip(*parts)
+        measurements = {name: np.concatenate([part[name] for part in measured]) for name in measured[0]}
+        return Evidence(np.concatenate(centres_um), np.concatenate(opinions), np.concatenate(embeddings), measurements)
 
     def traits(self) -> np.ndarray:
         """(n, traits), in whole numbers of 1 / TRAIT_UNIT. The first are the logarithms of the opinions."""
@@ -61,9 +73,9 @@ def embedding_columns(classes: int) -> slice:
     return slice(2 * classes, 2 * classes + EMBEDDING_SIZE)
 
 
-def reach_um(model: Model) -> float:
+def reach_um(classifier: Classifier | None) -> float:
     """How far away, in x or in y, a nucleus can change another's class."""
-    return neighbourhoods.reach(max(model.classifier.spec.neighbourhoods_um, default=0)) if model.classifier else 0
+    return neighbourhoods.reach(max(classifier.spec.neighbourhoods_um, default=0)) if classifier else 0
 
 
 def cast_votes(classifier: Classifier, evidence: Evidence) -> Votes:

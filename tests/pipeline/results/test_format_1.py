@@ -85,6 +85,20 @@ def test_overwriting_it_keeps_just_what_the_user_changed(stored, edited):
     assert {file.name: file.read_bytes() for file in stored.path.glob("*.kept-*")} == theirs
 
 
+def test_a_summary_that_was_edited_later_is_kept(stored):
+    for file in stored.path.rglob("*"):
+        os.utime(file, (1, 1))
+    edited = json.dumps(stored.summary | {"name": "mine"})
+    (stored.path / "summary.json").write_text(edited)
+    sbc_wsi.run("drawing.tif", ".", overwrite=True, **SAME)
+    assert (stored.path / "summary.kept-1.json").read_text() == edited
+
+
+def test_it_says_what_to_run_for_embeddings(stored):
+    with pytest.raises(sbc_wsi.ResultError, match=r"0\.1\.0.*sbc-wsi run drawing\.tif -o \S+ --model m --overwrite$"):
+        _ = stored.embeddings
+
+
 @pytest.mark.parametrize("precision", ["float32", "auto"])
 def test_the_model_finds_the_same_nuclei(stored, precision):
     again = sbc_wsi.run("drawing.tif", "again", model="model.safetensors", precision=precision)

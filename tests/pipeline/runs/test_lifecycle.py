@@ -65,7 +65,7 @@ def test_the_old_stays_until_the_new_is_complete_and_blocks_are_never_mixed(cli,
     assert sbc_wsi.load(done).summary["blocks"]["resumed"] == 0
 
 
-@pytest.mark.parametrize("moves", range(10))
+@pytest.mark.parametrize("moves", range(12))
 def test_a_kill_while_the_files_move_in_is_made_good(cli, done, monkeypatch, moves):
     replace, move_in, left = Path.replace, Workspace._move_in, iter(range(moves))
     Path("results/a/report.html").write_text("mine")
@@ -110,6 +110,18 @@ def test_overwriting_keeps_what_the_user_changed_and_skips_what_would_be_the_sam
         assert kept.read_bytes() == corrected and done.read_bytes() == ours
     assert cli("run", "a.tif", "--overwrite", "--mpp", 0.3).status == 0
     assert len(list(done.parent.glob("*.kept-*"))) == 2
+
+
+def test_what_the_viewer_saved_outlives_every_rerun(cli, done):
+    labels = write_features(done.with_name("labels.geojson"), [feature(shapely.box(0, 0, 99, 99), "Tumor")])
+    model = Path(shutil.copy(find_model("fast"), done.with_name("model.safetensors")))
+    saved = labels.read_bytes(), model.read_bytes()
+    assert "done already" in cli("run", "a.tif").err
+    assert cli("run", "a.tif", "--model", model, "--roi", labels, "--overwrite").status == 0
+    for name in (*sbc_wsi.load(done).summary["files"], "summary.json"):
+        shutil.move(done.with_name(name), name)
+    assert cli("run", "a.tif").status == 0
+    assert (labels.read_bytes(), model.read_bytes()) == saved
 
 
 def test_regions_are_never_replaced_by_the_result(cli, done):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sbc_model.support.files import atomic
 
-from ..results.result import SUMMARY
+from .result import SUMMARY
 
 TABLE, RECORDS = "cohort.csv", ".cohort"
 

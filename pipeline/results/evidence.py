@@ -1,0 +1,142 @@
+"""What a classifier needs of each nucleus, kept with the result so that classes can change without the network.
+
+The file has a row for every nucleus that was found. Those just outside a run's regions are in it too, with an id of
+0, since they are neighbours of those inside. `rows` always count the rows of the result's table, from 0.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sbc_model.geometry.box import Box
+from sbc_model.inference.classifying import LOOKS, SIZES, Evidence
+from sbc_model.model import Classifier
+from sbc_model.spec import ClassifierSpec
+
+from ..errors import ResultError
+from .lookup import Lookup
+from .parquet import ParquetWriter, writing
+from .rerunning import run_again
+from .result import EMBEDDINGS, Result
+from .table import CENTROID, centroids, column, matrix
+
+OPINIONS, EMBEDDING = "opinions", "embedding"
+COLUMNS = ["id", *CENTROID, *SIZES, *LOOKS, OPINIONS, EMBEDDING]
+GROUPS_KEPT = 80
+"""In memory: a little over a million nuclei, in 170 MB."""
+
+
+def evidence_of(table: pa.Table, mpp_x: float, mpp_y: float) -> Evidence:
+    x, y = centroids(table)
+    centres_um = np.column_stack([x * mpp_x, y * mpp_y])
+    measurements = {name: column(table, name) for name in SIZES + LOOKS}
+    return Evidence(centres_um, matrix(table, OPINIONS, np.float32), matrix(table, EMBEDDING, np.int8), measurements)
+
+
+def writing_evidence(
+    path: Path, schema: pa.Schema, classifier: Classifier | None
+) -> AbstractContextManager[ParquetWriter]:
+    """The classifier that gave the result its classes is stored too, since teaching goes on from it."""
+    stored = classifier and {
+        "spec": classifier.spec.model_dump(),
+        "weights": classifier.weights.tolist(),
+        "bias": classifier.bias.tolist(),
+    }
+    return writing(path, pa.schema(map(schema.field, COLUMNS)), {"classifier": stored})
+
+
+def read_embeddings(result: Result) -> np.ndarray:
+    """A row for each row of the result's table."""
+    with closing(_open(result)) as lookup:
+        tables = [lookup.empty(), *(lookup.read_group(index, ["id", EMBEDDING]) for index in lookup.groups())]
+    return np.concatenate([matrix(table, EMBEDDING, np.int8)[column(table, "id") > 0] for table in tables])
+
+
+def _open(result: Result) -> Lookup:
+    if not (result.path / EMBEDDINGS).exists():
+        cause = "was made by release 0.1.0, which stored" if result.summary["format_version"] == 1 else "has"
+        raise ResultError(f"{result.path} {cause} no embeddings; to make them, run: {run_again(result)}")
+    return Lookup(result.path / EMBEDDINGS)
+
+
+class Stored(NamedTuple):
+    """Some stored nuclei."""
+
+    rows: np.ndarray
+    """-1 for a nucleus that is only a neighbour."""
+    evidence: Evidence
+
+    def take(self, chosen: np.ndarray) -> "Stored":
+        return Stored(self.rows[chosen], self.evidence.take(chosen))
+
+    @staticmethod
+    def join(parts: "list[Stored]") -> "Stored":
+        return Stored(np.concatenate([part.rows for part in parts]), Evidence.join([part.evidence for part in parts]))
+
+
+class StoredEvidence:
+    """Reads a group of nuclei that lie together at a time, and remembers the latest. Threads may share it."""
+
+    def __init__(self, result: Result, groups_kept: int = GROUPS_KEPT) -> None:
+        self.result, self.lookup = result, _open(result)
+        self.mpp = result.summary["scale"]["mpp_x"], result.summary["scale"]["mpp_y"]
+        self.group = lru_cache(groups_kept)(self._read)
+        last_ids = [self.lookup.statistics(index, "id").max for index in self.lookup.groups()]
+        self.row_ends = np.maximum.accumulate(np.array(last_ids, np.int64))
+        """By group, the first row that lies in a later one."""
+        if self.row_ends.max(initial=0) != result.summary["nuclei"]:
+            raise ResultError(f"{result.path}: its {EMBEDDINGS} is another result's")
+
+    @property
+    def classifier(self) -> Classifier | None:
+        """The one that gave the result its classes."""
+        stored = json.loads(self.lookup.file.schema_arrow.metadata[b"classifier"])
+        if not stored:
+            return None
+        weights, bias = np.array(stored["weights"], np.float32), np.array(stored["bias"], np.float32)
+        return Classifier(ClassifierSpec(**stored["spec"]), weights, bias)
+
+    def whole(self) -> Stored:
+        """Every nucleus, which takes 130 bytes for each."""
+        return Stored.join([self._none(), *map(self._read, self.lookup.groups())])
+
+    def near(self, centres_um: np.ndarray, reach_um: float) -> Stored:
+        """The nuclei in the box that holds these places and `reach_um` round them."""
+        parts = [self.group(index).take(chosen) for index, chosen in self.groups_near(centres_um, reach_um)]
+        return Stored.join([self._none(), *parts])
+
+    def groups_near(self, centres_um: np.ndarray, reach_um: float) -> Iterator[tuple[int, np.ndarray]]:
+        """The same nuclei, as groups and the positions in each."""
+        (left, top), (right, bottom) = centres_um.min(0) - reach_um, centres_um.max(0) + reach_um
+        level0_box = Box(left, top, right, bottom).scaled(1 / self.mpp[0], 1 / self.mpp[1]).grown(1)
+        for index in self.lookup.groups(level0_box):
+            x, y = self.group(index).evidence.centres_um.T
+            yield index, np.flatnonzero((left <= x) & (x <= right) & (top <= y) & (y <= bottom))
+
+    def locate(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each group that holds some of `rows`, with their positions in it, and their positions in `rows`."""
+        groups = np.searchsorted(self.row_ends, rows, "right")
+        for index in np.unique(groups).tolist():
+            asked = np.flatnonzero(groups == index)
+            own = np.flatnonzero(self.group(index).rows >= 0)
+            first_row = self.row_ends[index] - len(own)
+            yield index, own[rows[asked] - first_row], asked
+
+    def close(self) -> None:
+        self.lookup.close()
+        self.group.cache_clear()
+
+    def _read(self, index: int) -> Stored:
+        return self._stored(self.lookup.read_group(index))
+
+    def _none(self) -> Stored:
+        return self._stored(self.lookup.empty())
+
+    def _stored(self, table: pa.Table) -> Stored:
+        return Stored(column(table, "id").astype(np.int64) - 1, evidence_of(table, *self.mpp))
