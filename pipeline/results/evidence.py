@@ -30,6 +30,7 @@ OPINIONS, EMBEDDING = "opinions", "embedding"
 COLUMNS = ["id", *CENTROID, *SIZES, *LOOKS, OPINIONS, EMBEDDING]
 GROUPS_KEPT = 80
 """In memory: a little over a million nuclei, in 170 MB."""
+STRIP_UM = 4000
 
 
 def evidence_of(table: pa.Table, mpp_x: float, mpp_y: float) -> Evidence:
@@ -102,31 +103,35 @@ class StoredEvidence:
         weights, bias = np.array(stored["weights"], np.float32), np.array(stored["bias"], np.float32)
         return Classifier(ClassifierSpec(**stored["spec"]), weights, bias)
 
+    def none(self) -> Stored:
+        return self._stored(self.lookup.empty())
+
     def whole(self) -> Stored:
         """Every nucleus, which takes 130 bytes for each."""
-        return Stored.join([self._none(), *map(self._read, self.lookup.groups())])
+        return Stored.join([self.none(), *map(self._read, self.lookup.groups())])
 
     def near(self, centres_um: np.ndarray, reach_um: float) -> Stored:
         """The nuclei in the box that holds these places and `reach_um` round them."""
         parts = [self.group(index).take(chosen) for index, chosen in self.groups_near(centres_um, reach_um)]
-        return Stored.join([self._none(), *parts])
+        return Stored.join([self.none(), *parts])
 
     def groups_near(self, centres_um: np.ndarray, reach_um: float) -> Iterator[tuple[int, np.ndarray]]:
         """The same nuclei, as groups and the positions in each."""
-        (left, top), (right, bottom) = centres_um.min(0) - reach_um, centres_um.max(0) + reach_um
+        (left, right), (top, bottom) = ((axis.min() - reach_um, axis.max() + reach_um) for axis in centres_um.T)
         level0_box = Box(left, top, right, bottom).scaled(1 / self.mpp[0], 1 / self.mpp[1]).grown(1)
         for index in self.lookup.groups(level0_box):
             x, y = self.group(index).evidence.centres_um.T
             yield index, np.flatnonzero((left <= x) & (x <= right) & (top <= y) & (y <= bottom))
 
     def locate(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """Each group that holds some of `rows`, with their positions in it, and their positions in `rows`."""
-        groups = np.searchsorted(self.row_ends, rows, "right")
-        for index in np.unique(groups).tolist():
-            asked = np.flatnonzero(groups == index)
-            own = np.flatnonzero(self.group(index).rows >= 0)
-            first_row = self.row_ends[index] - len(own)
-            yield index, own[rows[asked] - first_row], asked
+        """Those of `rows` that lie together, as a group, their positions in it, and their positions in `rows`."""
+        for index, asked in _by_key(np.searchsorted(self.row_ends, rows, "right")):
+            group = self.group(index)
+            own = np.flatnonzero(group.rows >= 0)
+            positions = own[rows[asked] - group.rows[own[0]]]
+            # A group may span the slide, where one band of blocks ends and the next begins.
+            for _, together in _by_key(group.evidence.centres_um[positions, 1] // STRIP_UM):
+                yield index, positions[together], asked[together]
 
     def close(self) -> None:
         self.lookup.close()
@@ -135,8 +140,11 @@ class StoredEvidence:
     def _read(self, index: int) -> Stored:
         return self._stored(self.lookup.read_group(index))
 
-    def _none(self) -> Stored:
-        return self._stored(self.lookup.empty())
-
     def _stored(self, table: pa.Table) -> Stored:
         return Stored(column(table, "id").astype(np.int64) - 1, evidence_of(table, *self.mpp))
+
+
+def _by_key(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each distinct key, and where it is."""
+    for key in np.flatnonzero(np.bincount(keys.astype(int))).tolist():
+        yield key, np.flatnonzero(keys == key)

@@ -1,15 +1,18 @@
 """Means over the nuclei around a place, in which nearer ones count for more.
 
-The nuclei are summed in the cells of a grid that is fixed to the slide, in integers. So a mean is the same, bit for
-bit, whichever other nuclei beyond its reach are given, and in whatever order.
+The nuclei are summed in the cells of a grid that is fixed to the slide, in whole numbers small enough for floats to
+hold exactly. So a mean is the same, bit for bit, whichever other nuclei beyond its reach are given, and in any order.
 """
 
+from collections.abc import Iterator
+
+import cv2
 import numpy as np
 
 CELLS_A_SIGMA = 3
 RADIUS = 2 * CELLS_A_SIGMA
 """In cells."""
-TAPS = np.round(32 * np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1) / CELLS_A_SIGMA) ** 2)).astype(np.int64)
+TAPS = np.round(32 * np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1) / CELLS_A_SIGMA) ** 2))
 
 
 def reach(sigma: float) -> float:
@@ -18,41 +21,48 @@ def reach(sigma: float) -> float:
 
 
 def gaussian_means(points: np.ndarray, values: np.ndarray, places: np.ndarray, sigma: float) -> np.ndarray:
-    """At each of `places` (m, 2), which are among `points` (n, 2), the mean of their integer `values` (n, channels)."""
+    """At each of `places` (m, 2), which are among `points` (n, 2), the mean of their whole `values` (n, channels)."""
     if not len(places):
         return np.empty((0, values.shape[1]))
     cell = sigma / CELLS_A_SIGMA
     # Each place lies between the centres of four cells.
+    before, fraction = np.divmod(np.ascontiguousarray(places.T) / cell - 0.5, 1)
+    corner = before.min(1, keepdims=True) - RADIUS
+    before = (before - corner).astype(int)
+    width, height = before.max(1) + 2 + RADIUS
+
+    columns, rows = (np.floor(np.ascontiguousarray(points.T) / cell) - corner).astype(int)
+    on_grid = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
+    cells = np.where(on_grid, rows * width + columns, width * height)
+    upper_left = before[1] * width + before[0]
+
+    def around(channel: np.ndarray) -> np.ndarray:
+        sums = np.bincount(cells, channel, width * height + 1)[:-1].reshape(height, width)
+        return _interpolate(cv2.sepFilter2D(sums, -1, TAPS, TAPS), upper_left, *fraction)
+
+    return (np.array([around(channel) for channel in values.T]) / around(np.ones(len(values)))).T
+
+
+def gaussian_shares(points: np.ndarray, places: np.ndarray, sigma: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each place, the points in its mean and the share that each has: quicker, where the places are few."""
+    cell = sigma / CELLS_A_SIGMA
+    columns, rows = np.floor(points / cell).astype(int).T
+    order = np.argsort(columns)
+    columns, rows = columns[order], rows[order]
     before, fraction = np.divmod(places / cell - 0.5, 1)
-    first = before.min(0).astype(int)
-    size = before.max(0).astype(int) - first + 2
-
-    counted = np.column_stack([values, np.ones(len(values), np.int64)])
-    cells = np.floor(points / cell).astype(int)
-    sums = _blur(_sum_by_cell(cells - first + RADIUS, counted, size + 2 * RADIUS))
-    around = _interpolate(sums, before.astype(int) - first, fraction)
-    return around[:, :-1] / around[:, -1:]
-
-
-def _sum_by_cell(cells: np.ndarray, values: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """(x, y, channels). Cells off the grid are left out."""
-    inside = ((cells >= 0) & (cells < size)).all(1)
-    flat = np.ravel_multi_index(cells[inside].T, size)
-    sums = np.zeros((values.shape[1], size.prod()), np.int64)
-    for plane, channel in zip(sums, values[inside].T):
-        np.add.at(plane, flat, channel)
-    return sums.T.reshape(*size, -1)
+    # By place and axis, the weights of the cells from RADIUS before it on.
+    weights = (1 - fraction[..., None]) * np.append(TAPS, 0) + fraction[..., None] * np.append(0, TAPS)
+    for (left, top), (across, down) in zip((before - RADIUS).astype(int).tolist(), weights):
+        start, stop = columns.searchsorted([left, left + len(across)])
+        strip = rows[start:stop]
+        near = start + np.flatnonzero((top <= strip) & (strip < top + len(down)))
+        shares = across[columns[near] - left] * down[rows[near] - top]
+        yield order[near], shares / shares.sum()
 
 
-def _blur(grid: np.ndarray) -> np.ndarray:
-    """The result is RADIUS cells smaller on every side."""
-    for axis in (0, 1):
-        grid = np.lib.stride_tricks.sliding_window_view(grid, len(TAPS), axis) @ TAPS
-    return grid
-
-
-def _interpolate(grid: np.ndarray, before: np.ndarray, fraction: np.ndarray) -> np.ndarray:
-    (x, y), across, down = before.T, fraction[:, :1], fraction[:, 1:]
-    upper = grid[x, y] * (1 - across) + grid[x + 1, y] * across
-    lower = grid[x, y + 1] * (1 - across) + grid[x + 1, y + 1] * across
+def _interpolate(grid: np.ndarray, upper_left: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """`upper_left` counts the cells row by row."""
+    lower_left = upper_left + grid.shape[1]
+    upper = grid.take(upper_left) * (1 - across) + grid.take(upper_left + 1) * across
+    lower = grid.take(lower_left) * (1 - across) + grid.take(lower_left + 1) * across
     return upper * (1 - down) + lower * down

@@ -13,7 +13,7 @@ from ..geometry import neighbourhoods
 from ..model import Classifier, Model
 from ..spec import EMBEDDING_SIZE, EMBEDDING_UNIT
 
-TRAIT_UNIT, WEIGHT_UNIT = 2**10, 2**16
+TRAIT_UNIT, WEIGHT_UNIT, VOTE_UNIT = 2**10, 2**16, 2**16
 LEAST_PROBABILITY = 1e-3
 FADE = 0.15
 """The classifier's say fades out over this range of the network's certainty, up to where it is sure."""
@@ -48,11 +48,11 @@ class Evidence(NamedTuple):
         columns = [
             np.log(np.maximum(self.opinions, LEAST_PROBABILITY)),
             self.opinions,
-            self.embeddings / EMBEDDING_UNIT,
+            self.embeddings / np.float32(EMBEDDING_UNIT),
             *(np.log1p(measured[name]) for name in SIZES),
             *(measured[name] for name in LOOKS),
         ]
-        return np.round(np.column_stack(columns) * TRAIT_UNIT)
+        return np.rint(np.column_stack(columns) * TRAIT_UNIT)
 
 
 class Votes(NamedTuple):
@@ -60,8 +60,11 @@ class Votes(NamedTuple):
 
     centres_um: np.ndarray
     values: np.ndarray
-    """(n, 1 + neighbourhoods, classes) int64."""
+    """(n, 1 + neighbourhoods, classes), in whole numbers of 1 / VOTE_UNIT."""
     opinions: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Votes":
+        return Votes(*(values.take(rows, 0) for values in self))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -80,16 +83,17 @@ def reach_um(classifier: Classifier | None) -> float:
 
 def cast_votes(classifier: Classifier, evidence: Evidence) -> Votes:
     weights = np.round(classifier.weights.astype(np.float64) * WEIGHT_UNIT)
-    values = np.tensordot(evidence.traits(), weights, (1, 1)).astype(np.int64)
+    exact = np.tensordot(evidence.traits().astype(np.float64), weights, (1, 1))
+    values = np.rint(exact * (VOTE_UNIT / (TRAIT_UNIT * WEIGHT_UNIT)))
     return Votes(evidence.centres_um, values, evidence.opinions)
 
 
 def count_votes(classifier: Classifier, own: Votes, around: Votes) -> np.ndarray:
     """The class probabilities of the nuclei of `own`. `around` holds them, and all others within reach of them."""
-    total = own.values[:, 0].astype(np.float64)
+    total = own.values[:, 0].copy()
     for index, sigma in enumerate(classifier.spec.neighbourhoods_um, 1):
         total += neighbourhoods.gaussian_means(around.centres_um, around.values[:, index], own.centres_um, sigma)
-    probabilities = softmax(total / (TRAIT_UNIT * WEIGHT_UNIT) + classifier.bias)
+    probabilities = softmax(total / VOTE_UNIT + classifier.bias)
     if classifier.spec.sure is None:
         return probabilities
     say = ((classifier.spec.sure - own.opinions.max(1, keepdims=True)) / FADE).clip(0, 1)
