@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from .errors import LabelError, MissingScale, ModelError, ResultError, SbcError, SlideError, UsageError
 
 if TYPE_CHECKING:
+    from .analysis.study import analyse
     from .cohorts.cohort import cohort
+    from .exports.exporting import export
     from .learning.evaluation import evaluate
     from .learning.training import train
-    from .results.exporting import export
     from .results.result import Result, load
     from .runs.in_process import run
 
@@ -22,6 +23,7 @@ __all__ = [
     "SbcError",
     "SlideError",
     "UsageError",
+    "analyse",
     "cohort",
     "evaluate",
     "export",
@@ -33,9 +35,10 @@ __all__ = [
 # Imported on first use, so that `--help` does not wait for torch.
 _HOMES = {
     "Result": "results.result",
+    "analyse": "analysis.study",
     "cohort": "cohorts.cohort",
     "evaluate": "learning.evaluation",
-    "export": "results.exporting",
+    "export": "exports.exporting",
     "load": "results.result",
     "run": "runs.in_process",
     "train": "learning.training",

@@ -10,7 +10,7 @@ import click
 
 from ..errors import ModelError, SbcError, UsageError, describe
 from ..runs.process import tune_process
-from . import info, models, results, slides
+from . import analysis, info, models, results, slides
 from .console import say
 
 
@@ -31,7 +31,8 @@ for command in (
     models.evaluate,
     info.info,
     results.view,
-    results.export,
+    analysis.analyse,
+    analysis.export,
 ):
     cli.add_command(command)
 

@@ -1,7 +1,6 @@
-"""The commands that read a result: view and export."""
+"""The command that shows a result: view."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -27,18 +26,3 @@ def view(result: Path, slide: Path | None, port: int, browser: bool) -> None:
         if browser:
             webbrowser.open(server.url)
         server.serve_forever()
-
-
-@click.command()
-@click.argument("result", type=options.PATH)
-@click.option("-o", "--out", type=options.PATH, required=True, help="A .geojson, .csv or .db (TIAToolbox) file.")
-@click.option("--class", "classes", multiple=True, metavar="NAME", help="Only nuclei of this class.")
-@options.roi
-@options.roi_class
-@options.overwrite
-def export(result: Path, out: Path, **chosen: Any) -> None:
-    """Write some of a RESULT's nuclei, or all in another format."""
-    from ..results.exporting import export
-
-    count = export(result, out, **chosen)
-    say(f"{count:,} nuclei -> {out}")

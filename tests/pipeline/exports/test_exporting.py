@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import shapely
 from helpers import centroids, feature, load_as_qupath, write_features
+from layouts import read_rows, write_regions, write_result
 
 
 def test_everything_is_the_same_geojson(cli, result):
@@ -32,7 +33,30 @@ def test_a_class_in_a_region(cli, result):
     assert [float(row["centroid_x_px"]) for row in rows] == pytest.approx(list(expected["centroid_x_px"]), abs=0.01)
 
 
+def test_a_csv_keeps_its_columns_and_gains_um_and_regions(cli, result):
+    cli("export", result.path, "-o", "real.csv")
+    released = [name for name in result.table if name != "geometry"]
+    assert list(read_rows(Path("real.csv"))[0]) == [
+        *released,
+        "centroid_x_um",
+        "centroid_y_um",
+        "region",
+        "region_name",
+    ]
+
+    mpp = 0.25, 0.5
+    write_result(Path("a"), shapely.box(0, 0, 400, 100), {"A": [(50, 10), (150, 20), (250, 30), (350, 40)]}, mpp)
+    regions = (shapely.box(0, 0, 200, 100), "Tumor", "=left"), (shapely.box(100, 0, 300, 100), "Stroma")
+    assert cli("export", "a", "-o", "a.csv", "--roi", write_regions(Path("roi.json"), *regions, mpp=mpp)).status == 0
+    assert [list(row.values())[-4:] for row in read_rows(Path("a.csv"))] == [
+        ["50", "10", "Tumor", "'=left"],
+        ["150", "20", "Stroma; Tumor", "'=left"],
+        ["250", "30", "Stroma", ""],
+    ]
+
+
 def test_mistakes(cli, result):
+    assert "only for a .h5ad" in cli("export", result.path, "-o", "a.csv", "--margin", 50).err
     assert "Neoplastic" in cli("export", result.path, "-o", "a.csv", "--class", "Tumour").err
     assert ".geojson" in cli("export", result.path, "-o", "a.xlsx").err
     assert "not a result" in cli("export", ".", "-o", "a.csv").err
@@ -43,4 +67,6 @@ def test_without_the_extra_the_message_gives_the_install_command(cli, result, mo
     Path("a.jp2").write_bytes(b"\0\0\0\x0cjP  \r\n\x87\n")
     for said in cli("export", result.path, "-o", "a.db"), cli("run", "a.jp2"):
         assert said.status == 1 and "pip install '.[tia]'" in said.err
-    assert not Path("a.db").exists()
+    monkeypatch.setitem(sys.modules, "anndata", None)
+    assert "pip install '.[anndata]'" in cli("export", result.path, "-o", "a.h5ad").err
+    assert not Path("a.db").exists() and not Path("a.h5ad").exists()

@@ -1,0 +1,1 @@
+"""A result's nuclei, or some of them, in the formats of other programs."""
