@@ -7,9 +7,11 @@ from .errors import LabelError, MissingScale, ModelError, ResultError, SbcError,
 
 if TYPE_CHECKING:
     from .analysis.study import analyse
+    from .cohorts.classifying import classify
     from .cohorts.cohort import cohort
     from .exports.exporting import export
     from .learning.evaluation import evaluate
+    from .learning.taught_model import teach
     from .learning.training import train
     from .results.result import Result, load
     from .runs.in_process import run
@@ -24,11 +26,13 @@ __all__ = [
     "SlideError",
     "UsageError",
     "analyse",
+    "classify",
     "cohort",
     "evaluate",
     "export",
     "load",
     "run",
+    "teach",
     "train",
 ]
 
@@ -36,11 +40,13 @@ __all__ = [
 _HOMES = {
     "Result": "results.result",
     "analyse": "analysis.study",
+    "classify": "cohorts.classifying",
     "cohort": "cohorts.cohort",
     "evaluate": "learning.evaluation",
     "export": "exports.exporting",
     "load": "results.result",
     "run": "runs.in_process",
+    "teach": "learning.taught_model",
     "train": "learning.training",
 }
 

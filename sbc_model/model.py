@@ -32,6 +32,8 @@ class Classifier:
     weights: np.ndarray
     """(1 + neighbourhoods, traits, classes): for the nucleus itself, then for each of its neighbourhoods."""
     bias: np.ndarray
+    taught: tuple[int, ...] = ()
+    """The classes that were learned from a user's examples. However sure the network is, it has no say in them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,7 @@ class Model:
         header = {"format_version": FORMAT_VERSION, "spec": self.spec.model_dump(), "ranges": self.ranges}
         if self.classifier:
             header["classifier"] = self.classifier.spec.model_dump()
+            header |= {"taught": self.classifier.taught} if self.classifier.taught else {}
             arrays |= {CLASSIFIER_WEIGHTS: self.classifier.weights, CLASSIFIER_BIAS: self.classifier.bias}
         if self.familiar is not None:
             arrays[FAMILIAR] = self.familiar
@@ -114,7 +117,8 @@ def _read(path: Path) -> Model:
     classifier = None
     if "classifier" in header:
         spec = validate(ClassifierSpec, header["classifier"], "its header")
-        classifier = Classifier(spec, weights.pop(CLASSIFIER_WEIGHTS), weights.pop(CLASSIFIER_BIAS))
+        taught = tuple(header.get("taught", ()))
+        classifier = Classifier(spec, weights.pop(CLASSIFIER_WEIGHTS), weights.pop(CLASSIFIER_BIAS), taught)
     ranges = {layer: (low, high) for layer, (low, high) in header["ranges"].items()}
     familiar = weights.pop(FAMILIAR, None)
     return Model(validate(ModelSpec, header["spec"], "its header"), weights, ranges, classifier, familiar, lost_vote)

@@ -10,7 +10,7 @@ import click
 
 from ..errors import ModelError, SbcError, UsageError, describe
 from ..runs.process import tune_process
-from . import analysis, info, models, results, slides
+from . import analysis, info, models, results, slides, teaching
 from .console import say
 
 
@@ -27,6 +27,8 @@ for command in (
     slides.run,
     slides.cohort,
     slides.demo,
+    teaching.teach,
+    teaching.classify,
     models.train,
     models.evaluate,
     info.info,

@@ -40,7 +40,7 @@ def run(slides: tuple[Path, ...], out: Path, overwrite: bool = False, **chosen: 
         from ..runs.in_process import run_slides
 
         outcomes = run_slides(slides, out, settings, overwrite, display)
-    return _conclude(outcomes)
+    return conclude(outcomes)
 
 
 def _parse_shard(_context: click.Context, _parameter: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -75,7 +75,7 @@ def cohort(sources: tuple[Path, ...], out: Path, **chosen: Any) -> int:
         rows = [(o.job.name, _plan(o), o.job.slide, o.error or "") for o in outcomes]
         print_table(("Result", "Plan", "Slide", "Why"), rows, numbers=False)
         return int(any(outcome.error for outcome in outcomes))
-    status = _conclude(outcomes)
+    status = conclude(outcomes)
     ended = ", ".join(f"{count} {name}" for name, count in Counter(o.status for o in outcomes).items())
     say(f"{ended or 'No slides in this shard'} -> {out / 'cohort.csv'}")
     return status
@@ -103,7 +103,7 @@ def _plan(outcome: "Outcome") -> str:
     return "done" if outcome.result else "would run"
 
 
-def _conclude(outcomes: "list[Outcome]") -> int:
+def conclude(outcomes: "list[Outcome]") -> int:
     """Print the counts by class, and return the exit status."""
     results = [outcome.result for outcome in outcomes if outcome.result and outcome.status == "done"]
     if results:

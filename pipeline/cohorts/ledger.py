@@ -53,9 +53,16 @@ class Ledger:
         status: str = outcome.status
         if isinstance(outcome.error, OF_OPTIONS) and file.exists():
             status = json.loads(file.read_bytes())["status"]
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with atomic(file) as scratch:
-            scratch.write_text(json.dumps({"status": status, "error": str(outcome.error or "")}), "utf-8")
+        self._save(file, {"status": status, "error": str(outcome.error or "")})
+
+    def carry_over_failure(self, member: Member, other_cohort: Path) -> bool:
+        """Whether the slide failed in the cohort that this one is made from. If so, it has failed here too."""
+        file = self._file(*member.key)
+        theirs = other_cohort / RECORDS / file.name
+        if not theirs.exists() or (entry := json.loads(theirs.read_bytes()))["status"] != "failed":
+            return False
+        self._save(file, entry)
+        return True
 
     def write_table(self) -> None:
         """Under a lock, so that the last job to write has seen every row."""
@@ -75,6 +82,11 @@ class Ledger:
                 write_table(scratch, rows)
             with own.writing(PAGE) as scratch:
                 write_cohort_page(scratch, entries, classes)
+
+    def _save(self, file: Path, entry: Entry) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with atomic(file) as scratch:
+            scratch.write_text(json.dumps(entry), "utf-8")
 
     def _own_files(self) -> OwnFiles:
         return OwnFiles(self.out, STARTS, self.folder / "written", begun=self.folder.exists())

@@ -1,13 +1,13 @@
 """A classifier from a few examples of each class. The constants were chosen on CoNSeP's and OCELOT's training sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sbc_model.inference.classifying import LOOKS, SIZES
+from sbc_model.inference.classifying import LOOKS, SIZES, deferring, softmax
 from sbc_model.model import Classifier
-from sbc_model.spec import EMBEDDING_SIZE, NucleusClass
+from sbc_model.spec import EMBEDDING_SIZE, ClassifierSpec, NucleusClass
 from sbc_model.training.regression import Restraint, corrected, logits_of
 
 PENALTY = 10
@@ -64,7 +64,8 @@ class Exercise:
 
         allowed = np.eye(len(self.start.bias), dtype=bool)[classes]
         restraint = Restraint(PENALTY / importance.sum(), spread, labelled, TOLERANCE)
-        return corrected(self.start, inputs, allowed, importance, restraint)
+        start = replace(self.start, taught=tuple(sorted({*self.start.taught, *labelled.tolist()})))
+        return corrected(start, inputs, allowed, importance, restraint)
 
 
 def going_on_from(before: Classifier, classes: Sequence[NucleusClass]) -> Classifier:
@@ -72,24 +73,30 @@ def going_on_from(before: Classifier, classes: Sequence[NucleusClass]) -> Classi
     added = len(classes) - len(before.bias)
     weights = np.pad(before.weights, ((0, 0), (0, 0), (0, added)))
     bias = np.pad(before.bias, (0, added), constant_values=NEW_CLASS_BIAS)
-    return Classifier(before.spec.model_copy(update={"classes": tuple(classes)}), weights, bias)
+    return Classifier(before.spec.model_copy(update={"classes": tuple(classes)}), weights, bias, before.taught)
 
 
 def blank(before: Classifier, classes: Sequence[NucleusClass]) -> Classifier:
     """One that sees what `before` sees, but knows nothing yet of its `classes`."""
     weights = np.zeros((*before.weights.shape[:2], len(classes)), np.float32)
-    return Classifier(before.spec.model_copy(update={"classes": tuple(classes)}), weights, np.zeros(len(classes)))
+    spec = ClassifierSpec(classes=tuple(classes), neighbourhoods_um=before.spec.neighbourhoods_um)
+    return Classifier(spec, weights, np.zeros(len(classes)))
 
 
 def classes_by(classifier: Classifier, inputs: np.ndarray) -> np.ndarray:
-    return logits_of(classifier, inputs).argmax(1)
+    count = _opinions(classifier)
+    return deferring(classifier, softmax(logits_of(classifier, inputs)), inputs[:, 0, count : 2 * count]).argmax(1)
+
+
+def _opinions(classifier: Classifier) -> int:
+    """How many classes its network has."""
+    return (classifier.weights.shape[1] - EMBEDDING_SIZE - len(MEASURED_SPREADS)) // 2
 
 
 def _spread(classifier: Classifier) -> np.ndarray:
     """(1 + neighbourhoods, traits), in the order of `Evidence.traits`."""
-    parts, traits, _ = classifier.weights.shape
+    parts, opinions = len(classifier.weights), _opinions(classifier)
     measured = [MEASURED_SPREADS[name] for name in SIZES + LOOKS]
-    opinions = (traits - EMBEDDING_SIZE - len(measured)) // 2
     own = np.concatenate([np.ones(opinions), np.full(opinions, OPINION_SPREAD), np.ones(EMBEDDING_SIZE), measured])
     return np.stack([own, *[own * NEIGHBOURHOOD_SPREAD] * (parts - 1)], dtype=np.float32)
 

@@ -1,6 +1,7 @@
 """A result that is open for teaching: what a classifier sees of any of its nuclei, worked out once for each."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,5 +65,5 @@ class Teachable:
             spec = ClassifierSpec(classes=tuple(self.result.classes), neighbourhoods_um=TAUGHT_NEIGHBOURHOODS_UM)
             return own_opinions(spec, self.stored.none().evidence.traits().shape[1])
         added = tuple(sigma for sigma in TAUGHT_NEIGHBOURHOODS_UM if sigma not in before.spec.neighbourhoods_um)
-        spec = ClassifierSpec(classes=before.spec.classes, neighbourhoods_um=before.spec.neighbourhoods_um + added)
-        return Classifier(spec, np.pad(before.weights, ((0, len(added)), (0, 0), (0, 0))), before.bias)
+        spec = before.spec.model_copy(update={"neighbourhoods_um": before.spec.neighbourhoods_um + added})
+        return replace(before, spec=spec, weights=np.pad(before.weights, ((0, len(added)), (0, 0), (0, 0))))

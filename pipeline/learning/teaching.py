@@ -61,7 +61,10 @@ def keeps_classes(names: Sequence[str], before: Sequence[NucleusClass]) -> bool:
     return len({name.casefold() for name in names} - {known.name.casefold() for known in before}) < 2
 
 
-def prepare(lessons: Sequence[Lesson], colours: Mapping[str, Colour] = {}, keep: bool | None = None) -> Course:
+def prepare(
+    lessons: Sequence[Lesson], colours: Mapping[str, Colour] = {}, keep: bool | None = None, forget: bool = False
+) -> Course:
+    """With `forget`, what was read of one result is let go before the next is read."""
     lessons = [lesson for lesson in lessons if len(lesson.rows)]
     if not lessons:
         raise LabelError("no nucleus is labelled")
@@ -86,6 +89,8 @@ def prepare(lessons: Sequence[Lesson], colours: Mapping[str, Colour] = {}, keep:
         inputs.append(nuclei.inputs(own))
         centres_um.append(nuclei.centres_um(own))
         bystanders.append(nuclei.inputs(sampled[~np.isin(sampled, labelled)]))
+        if forget:
+            nuclei.stored.forget()
     others = np.concatenate(bystanders)
     exercise = Exercise(
         start, np.concatenate(inputs), classes[chosen], by_region[chosen], others, classes_by(before, others)

@@ -6,27 +6,28 @@ The file has a row for every nucleus that was found. Those just outside a run's 
 
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing
-from functools import lru_cache
+from contextlib import AbstractContextManager
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import shapely
 
 from sbc_model.geometry.box import Box
 from sbc_model.inference.classifying import LOOKS, SIZES, Evidence
 from sbc_model.model import Classifier
 from sbc_model.spec import ClassifierSpec
 
+from ..annotations.geojson import Annotation
+from ..annotations.regions import Regions
 from ..errors import ResultError
 from .lookup import Lookup
 from .parquet import ParquetWriter, writing
-from .rerunning import run_again
 from .result import EMBEDDINGS, Result
-from .table import CENTROID, centroids, column, matrix
+from .table import CENTROID, EMBEDDING, OPINIONS, centroids, column, matrix
 
-OPINIONS, EMBEDDING = "opinions", "embedding"
 COLUMNS = ["id", *CENTROID, *SIZES, *LOOKS, OPINIONS, EMBEDDING]
 GROUPS_KEPT = 80
 """In memory: a little over a million nuclei, in 170 MB."""
@@ -41,29 +42,17 @@ def evidence_of(table: pa.Table, mpp_x: float, mpp_y: float) -> Evidence:
 
 
 def writing_evidence(
-    path: Path, schema: pa.Schema, classifier: Classifier | None
+    path: Path, schema: pa.Schema, classifier: Classifier | None, regions: Regions | None
 ) -> AbstractContextManager[ParquetWriter]:
-    """The classifier that gave the result its classes is stored too, since teaching goes on from it."""
+    """With the result's classifier, since teaching goes on from it, and its regions, which are counted again."""
     stored = classifier and {
         "spec": classifier.spec.model_dump(),
         "weights": classifier.weights.tolist(),
         "bias": classifier.bias.tolist(),
+        "taught": classifier.taught,
     }
-    return writing(path, pa.schema(map(schema.field, COLUMNS)), {"classifier": stored})
-
-
-def read_embeddings(result: Result) -> np.ndarray:
-    """A row for each row of the result's table."""
-    with closing(_open(result)) as lookup:
-        tables = [lookup.empty(), *(lookup.read_group(index, ["id", EMBEDDING]) for index in lookup.groups())]
-    return np.concatenate([matrix(table, EMBEDDING, np.int8)[column(table, "id") > 0] for table in tables])
-
-
-def _open(result: Result) -> Lookup:
-    if not (result.path / EMBEDDINGS).exists():
-        cause = "was made by release 0.1.0, which stored" if result.summary["format_version"] == 1 else "has"
-        raise ResultError(f"{result.path} {cause} no embeddings; to make them, run: {run_again(result)}")
-    return Lookup(result.path / EMBEDDINGS)
+    areas = [(area.geometry.wkb_hex, area.class_name, area.name) for area in regions.members] if regions else []
+    return writing(path, pa.schema(map(schema.field, COLUMNS)), {"classifier": stored, "regions": areas})
 
 
 class Stored(NamedTuple):
@@ -84,8 +73,9 @@ class Stored(NamedTuple):
 class StoredEvidence:
     """Reads a group of nuclei that lie together at a time, and remembers the latest. Threads may share it."""
 
-    def __init__(self, result: Result, groups_kept: int = GROUPS_KEPT) -> None:
-        self.result, self.lookup = result, _open(result)
+    def __init__(self, result: Result, groups_kept: int = GROUPS_KEPT, command: str | None = None) -> None:
+        """`command` is what to run if the result has no embeddings; by default, the one that made it."""
+        self.result, self.lookup = result, Lookup(result.embeddings_file(command))
         self.mpp = result.summary["scale"]["mpp_x"], result.summary["scale"]["mpp_y"]
         self.group = lru_cache(groups_kept)(self._read)
         last_ids = [self.lookup.statistics(index, "id").max for index in self.lookup.groups()]
@@ -101,7 +91,14 @@ class StoredEvidence:
         if not stored:
             return None
         weights, bias = np.array(stored["weights"], np.float32), np.array(stored["bias"], np.float32)
-        return Classifier(ClassifierSpec(**stored["spec"]), weights, bias)
+        return Classifier(ClassifierSpec(**stored["spec"]), weights, bias, tuple(stored.get("taught", ())))
+
+    @cached_property
+    def regions(self) -> Regions | None:
+        """Those of `--roi`."""
+        areas = json.loads(self.lookup.file.schema_arrow.metadata.get(b"regions", "[]"))
+        members = [Annotation(shapely.from_wkb(wkb), False, class_name, None, name) for wkb, class_name, name in areas]
+        return Regions(members) if members else None
 
     def none(self) -> Stored:
         return self._stored(self.lookup.empty())
@@ -133,9 +130,19 @@ class StoredEvidence:
             for _, together in _by_key(group.evidence.centres_um[positions, 1] // STRIP_UM):
                 yield index, positions[together], asked[together]
 
+    def opinions(self, rows: np.ndarray) -> np.ndarray:
+        """The network's own class probabilities."""
+        opinions = np.empty((len(rows), self.none().evidence.opinions.shape[1]), np.float32)
+        for index, positions, asked in self.locate(rows):
+            opinions[asked] = self.group(index).evidence.opinions[positions]
+        return opinions
+
+    def forget(self) -> None:
+        self.group.cache_clear()
+
     def close(self) -> None:
         self.lookup.close()
-        self.group.cache_clear()
+        self.forget()
 
     def _read(self, index: int) -> Stored:
         return self._stored(self.lookup.read_group(index))

@@ -45,6 +45,11 @@ def given_folders(results: Results) -> list[Path]:
     return [one.path if isinstance(one, Result) else folder_of(one) for one in several]
 
 
+def is_one_result(results: Results) -> bool:
+    """As opposed to a list, or a folder of results, however few they hold."""
+    return isinstance(results, str | os.PathLike | Result) and _is_result(*given_folders(results))
+
+
 def require_distinct_names(found: Sequence[Found]) -> None:
     """For a command that writes a row or a folder under each name."""
     first: dict[str, Found] = {}

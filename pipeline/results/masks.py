@@ -4,6 +4,7 @@ The zarr library writes the metadata, but shards are put together here: it holds
 through the glass, where this touches only chunks with nuclei and lets every core compress.
 """
 
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -19,6 +20,7 @@ from zarr.codecs import ZstdCodec
 from sbc_model.geometry.box import Box
 from sbc_model.geometry.outlines import Outlines
 from sbc_model.spec import NucleusClass
+from sbc_model.support.marks import parts_of
 
 from ..readers.scale import Scale
 
@@ -53,6 +55,7 @@ class MaskWriter:
     def __init__(self, path: Path, level0_bounds: Box, reaches: Sequence[Box], load: Callable[[int], Painted]) -> None:
         """`reaches` say where each block's nuclei can lie, and `load` fetches a finished block."""
         self.path, self.reaches, self.load = path, reaches, lru_cache(32)(load)
+        self.to_paint = list(DTYPES)
         self.levels = [level0_bounds]
         while max(self.levels[-1]) > 2 * CHUNK:
             self.levels.append(self.levels[-1].coarser(LEVEL_FACTOR))
@@ -87,10 +90,18 @@ class MaskWriter:
                     dimension_names=("y", "x"),
                 )
 
+    def copy_instances(self, masks: Path) -> None:
+        """Only their contents, since a finished result may have been made read-only."""
+        for part in parts_of(masks / "instances"):
+            copy = self.path / part.relative_to(masks)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(part, copy)
+        self.to_paint.remove("instances")
+
     def write_shard(self, shard: Shard) -> None:
         step = LEVEL_FACTOR**shard.level
         codec = pa.Codec("zstd", ZSTD_LEVEL)
-        chunks: dict[str, dict[int, pa.Buffer]] = {name: {} for name in DTYPES}
+        chunks: dict[str, dict[int, pa.Buffer]] = {name: {} for name in self.to_paint}
         by_cell = _by_cell(self.reaches, self.members[shard], step, CHUNK)
         for index, cell in enumerate(shard.box.cells(CHUNK, CHUNK)):
             for name, canvas in self._paint(cell, step, by_cell[cell]).items():
@@ -108,7 +119,7 @@ class MaskWriter:
         touching = (part for number in numbers if (part := self.load(number).touching(level0_box)))
         for parts in _in_groups(touching):  # a coarse chunk can span the slide
             outlines = Outlines.join([part.outlines for part in parts])
-            for name in DTYPES:
+            for name in self.to_paint:
                 values = np.concatenate([getattr(part, name) for part in parts])
                 canvas = outlines.paint(values, cell, step)
                 canvases[name] = np.where(canvas, canvas, canvases[name]) if name in canvases else canvas

@@ -13,9 +13,9 @@ from .evidence import GROUPS_KEPT, StoredEvidence
 class Probabilities:
     """Works out only what is asked for. Threads may share it."""
 
-    def __init__(self, stored: StoredEvidence, classifier: Classifier) -> None:
+    def __init__(self, stored: StoredEvidence, classifier: Classifier, groups_kept: int = GROUPS_KEPT) -> None:
         self.stored, self.classifier = stored, classifier
-        self._votes = lru_cache(GROUPS_KEPT)(self._cast)
+        self._votes = lru_cache(groups_kept)(self._cast)
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         """(rows, classes), for any rows of the result's table."""

@@ -2,16 +2,15 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 from sbc_model.support.locate import DEFAULT_MODEL
 
-from .result import Result
 
-
-def run_again(result: Result, model: str | None = None, out: Path | None = None) -> str:
+def run_again(folder: Path, summary: dict[str, Any], model: str | None = None, out: Path | None = None) -> str:
     """With the same settings, in the same place; or with another `model`, into `out`."""
-    summary, settings = result.summary, result.summary["settings"]
-    slides_folder = result.path.absolute().parent if summary["slide"].get("scene") else result.path.absolute()
+    settings = summary["settings"]
+    slides_folder = folder.absolute().parent if summary["slide"].get("scene") else folder.absolute()
     words = ["sbc-wsi", "run", summary["slide"]["path"], "-o", str(out or slides_folder.parent)]
     if (model := model or settings["model"]) != DEFAULT_MODEL:
         words += ["--model", model]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ResultError
+from .rerunning import run_again
 
 if TYPE_CHECKING:
     import dask.array
@@ -69,9 +70,22 @@ class Result:
     @cached_property
     def embeddings(self) -> "numpy.ndarray":
         """(nuclei, 64) int8: how each nucleus looks to the network. Row i is the table's row i, whose id is i + 1."""
-        from .evidence import read_embeddings
+        import numpy
+        import pyarrow.parquet as pq
 
-        return read_embeddings(self)
+        from .table import EMBEDDING, column, matrix
+
+        with self.embeddings_file().open("rb") as file:
+            found = pq.ParquetFile(file).read(["id", EMBEDDING])
+        return matrix(found, EMBEDDING, numpy.int8)[column(found, "id") > 0]
+
+    def embeddings_file(self, command: str | None = None) -> Path:
+        """If there is none, an error that says to run `command`; by default, the one that made the result."""
+        if not (self.path / EMBEDDINGS).exists():
+            cause = "was made by release 0.1.0, which stored" if self.summary["format_version"] == 1 else "has"
+            command = command or run_again(self.path, self.summary)
+            raise ResultError(f"{self.path} {cause} no embeddings; to make them, run: {command}")
+        return self.path / EMBEDDINGS
 
     @cached_property
     def instances(self) -> "dask.array.Array":

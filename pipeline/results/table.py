@@ -9,6 +9,7 @@ from sbc_model.geometry.outlines import Outlines
 
 CENTROID = ("centroid_x_px", "centroid_y_px")
 PROBABILITY = "probability_"
+OPINIONS, EMBEDDING = "opinions", "embedding"
 MEASUREMENTS = {
     "area_um2": "Area um^2",
     "perimeter_um": "Perimeter um",

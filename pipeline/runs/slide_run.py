@@ -9,6 +9,7 @@ from sbc_model.support.threads import thread_pool
 from ..pages.report import write_report
 from ..readers.overview import read_overview
 from ..results.evidence import writing_evidence
+from ..results.facts import timings
 from ..results.lookup import Lookup
 from ..results.result import EMBEDDINGS, PARQUET, REPORT, TISSUE
 from ..results.tissue import write_tissue
@@ -25,7 +26,7 @@ from ..stages.write import Outputs
 from .opening import OpenJob
 from .progress import Progress
 from .resuming import resume, store_blocks
-from .summary import machinery, summarise, timings
+from .summary import machinery, summarise
 from .workspace import Workspace
 
 
@@ -66,7 +67,7 @@ def make_result(
 
     threads = predictor.cores + 2 + predictor.cores // 8  # more than cores, since some only wait for the network
     with (
-        writing_evidence(staged / EMBEDDINGS, empty_table(model).schema, model.classifier) as evidence,
+        writing_evidence(staged / EMBEDDINGS, empty_table(model).schema, model.classifier, regions) as evidence,
         thread_pool(threads, "slide") as pool,
     ):
         found = stream_blocks(slide, tissue, plan, resumed, predictor, pool, stopwatch)

@@ -1,16 +1,14 @@
 """What `summary.json` says of a run."""
 
 import platform
-from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
 import torch
 
 from sbc_model.inference.predictor import Predictor
-from sbc_model.support.stopwatch import Stopwatch
 
-from ..results.facts import model_facts
+from ..results.facts import model_facts, now
 from ..results.result import FORMAT_VERSION
 from ..stages.plan import Plan
 from .opening import OpenJob
@@ -30,7 +28,7 @@ def summarise(
         "format_version": FORMAT_VERSION,
         "status": "done" if plan.blocks else "no tissue",
         "name": job.name,
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "finished": now(),
         "slide": {
             "path": str(slide.path.absolute()),
             "fingerprint": identity.fingerprint,
@@ -60,9 +58,3 @@ def machinery(predictor: Predictor) -> dict[str, Any]:
         "device": {"type": predictor.device.type, "precision": predictor.engine.precision},
         "versions": {"sbc-wsi": VERSION, "python": platform.python_version(), "torch": torch.__version__},
     }
-
-
-def timings(stopwatch: Stopwatch, cores: int) -> dict[str, Any]:
-    """Up to now."""
-    stages = {name: round(seconds, 3) for name, seconds in stopwatch.core_seconds.items()}
-    return {"timings": {"seconds": round(stopwatch.seconds, 3), "cores": cores, "core_seconds": stages}}

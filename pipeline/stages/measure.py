@@ -8,8 +8,7 @@ from sbc_model.inference.classifying import Evidence
 from sbc_model.model import Model
 from sbc_model.spec import EMBEDDING_SIZE
 
-from ..results.evidence import EMBEDDING, OPINIONS
-from ..results.table import CENTROID, MEASUREMENTS, arrow, vectors, with_classes, with_outlines
+from ..results.table import CENTROID, EMBEDDING, MEASUREMENTS, OPINIONS, arrow, vectors, with_classes, with_outlines
 
 
 def make_table(outlines: Outlines, evidence: Evidence) -> pa.Table:

@@ -8,9 +8,9 @@ import pyarrow as pa
 from sbc_model.support.stopwatch import Stopwatch
 
 from ..annotations.regions import Regions
-from ..results.evidence import COLUMNS, EMBEDDING, OPINIONS
+from ..results.evidence import COLUMNS
 from ..results.parquet import ParquetWriter
-from ..results.table import arrow, centroids, column, rows_where
+from ..results.table import EMBEDDING, OPINIONS, arrow, centroids, column, rows_where
 
 
 def numbered(blocks: Iterable[pa.Table], regions: Regions | None) -> Iterator[pa.Table]:

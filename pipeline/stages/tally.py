@@ -47,6 +47,10 @@ class Tally:
             for region, inside in self.regions.membership(x, y):
                 self.by_region[region] += np.bincount(classes[inside], minlength=len(self.class_names))
 
+    @property
+    def counts(self) -> np.ndarray:
+        return self.by_place.sum(axis=(1, 2))
+
     def analysed(self, level0_bounds: Box) -> shapely.Geometry:
         """The part of the slide that is counted."""
         slide = shapely.box(*level0_bounds)
@@ -54,18 +58,23 @@ class Tally:
 
     def summary(self, tissue: Tissue, level0_bounds: Box) -> dict[str, Any]:
         slide = shapely.box(*level0_bounds)
-        whole = self._figures(self.by_place.sum(axis=(1, 2)), tissue.pixels_in(self.analysed(level0_bounds)))
+        whole = self._figures(self.counts, self._mm2(tissue.pixels_in(self.analysed(level0_bounds))))
         regions = []
         for region, counts in zip(self.regions.members if self.regions else [], self.by_region):
             about = {"name": region.name, "class": region.class_name, "area_mm2": self._mm2(region.geometry.area)}
-            regions.append(about | self._figures(counts, tissue.pixels_in(region.geometry & slide)))
+            regions.append(about | self._figures(counts, self._mm2(tissue.pixels_in(region.geometry & slide))))
         return whole | {"regions": regions}
+
+    def recounted(self, summary: dict[str, Any]) -> dict[str, Any]:
+        """The same figures, over the areas that an earlier summary of these nuclei gives."""
+        pairs = zip(summary["regions"], self.by_region, strict=True)
+        regions = [region | self._figures(counts, region["tissue_area_mm2"]) for region, counts in pairs]
+        return self._figures(self.counts, summary["tissue_area_mm2"]) | {"regions": regions}
 
     def _mm2(self, level0_pixels: float) -> float:
         return round(level0_pixels * self.scale.x * self.scale.y / 1e6, 8)
 
-    def _figures(self, counts: np.ndarray, tissue_pixels: float) -> dict[str, Any]:
-        area = self._mm2(tissue_pixels)
+    def _figures(self, counts: np.ndarray, area: float) -> dict[str, Any]:
         by_class = dict(zip(self.class_names, counts.tolist()))
         return {
             "tissue_area_mm2": area,

@@ -18,11 +18,10 @@ from sbc_model.support.threads import ordered_map, thread_pool
 
 from ..readers.scale import Scale
 from ..results import geojson
-from ..results.evidence import EMBEDDING, OPINIONS
 from ..results.masks import MaskWriter, Painted
 from ..results.parquet import GEO, to_geometry, writing
 from ..results.result import FORMAT_VERSION, GEOJSON, MASKS, PARQUET, ZIP
-from ..results.table import column, outlines_of
+from ..results.table import EMBEDDING, OPINIONS, column, outlines_of
 from .block_store import BlockStore
 from .measure import empty_table
 
@@ -40,8 +39,11 @@ class Outputs:
     uuid_prefix: str
     stopwatch: Stopwatch
 
-    def write(self, blocks: Iterable[pa.Table], pool: Executor, ahead: int) -> None:
+    def write(self, blocks: Iterable[pa.Table], pool: Executor, ahead: int, instances_from: Path | None = None) -> None:
+        """`instances_from` are masks of the same nuclei, from which the mask of ids need only be copied."""
         masks = self._start_masks()
+        if instances_from:
+            masks.copy_instances(instances_from)
         write_shard = self.stopwatch.timed("masks", masks.write_shard)
         shards: deque[Future[None]] = deque()
         most_shards = 2 * ahead + len(masks.levels)

@@ -93,11 +93,22 @@ def count_votes(classifier: Classifier, own: Votes, around: Votes) -> np.ndarray
     total = own.values[:, 0].copy()
     for index, sigma in enumerate(classifier.spec.neighbourhoods_um, 1):
         total += neighbourhoods.gaussian_means(around.centres_um, around.values[:, index], own.centres_um, sigma)
-    probabilities = softmax(total / VOTE_UNIT + classifier.bias)
-    if classifier.spec.sure is None:
+    return deferring(classifier, softmax(total / VOTE_UNIT + classifier.bias), own.opinions)
+
+
+def deferring(classifier: Classifier, probabilities: np.ndarray, opinions: np.ndarray) -> np.ndarray:
+    """Where the network is sure, its opinion divides all that the taught classes leave to its own."""
+    untaught = [number for number in range(opinions.shape[1]) if number not in classifier.taught]
+    if classifier.spec.sure is None or not untaught:
         return probabilities
-    say = ((classifier.spec.sure - own.opinions.max(1, keepdims=True)) / FADE).clip(0, 1)
-    return say * probabilities + (1 - say) * own.opinions
+    say = ((classifier.spec.sure - opinions.max(1, keepdims=True)) / FADE).clip(0, 1)
+    own, networks = probabilities[:, untaught], opinions[:, untaught]
+    if classifier.taught:
+        networks = networks + LEAST_PROBABILITY
+        networks = networks * (own.sum(1, keepdims=True) / networks.sum(1, keepdims=True))
+    deferred = probabilities.copy()
+    deferred[:, untaught] = say * own + (1 - say) * networks
+    return deferred
 
 
 def classify(model: Model, evidence: Evidence) -> np.ndarray:

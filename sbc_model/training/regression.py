@@ -1,6 +1,7 @@
 """Fitting a classifier: a logistic regression on the traits of a nucleus and its neighbours. Needs no torch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -94,4 +95,5 @@ def corrected(
     matrix[:, changing] = best.x.reshape(-1, len(changing))
     weights = matrix[:-1].reshape(start.weights.shape) / spread[..., None]
     bias = matrix[-1] - np.tensordot(mean, weights, 2)
-    return Classifier(start.spec, (start.weights + weights).astype(np.float32), (start.bias + bias).astype(np.float32))
+    weights, bias = start.weights + weights, start.bias + bias
+    return replace(start, weights=weights.astype(np.float32), bias=bias.astype(np.float32))
