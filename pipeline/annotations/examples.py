@@ -67,7 +67,7 @@ def examples_in(labels: Labels, centroids: np.ndarray, outlines_of: OutlinesOf |
     """Labels of single nuclei win over regions, and inner regions over outer ones."""
     names = list(dict.fromkeys(name for name in (*labels.class_names, *labels.region_classes) if name))
     numbers = {name: number for number, name in enumerate(names)}
-    places = _Places(centroids)
+    places = Places(centroids)
 
     classes = np.full(len(centroids), NONE, np.int32)
     for geometry, class_name in labels.regions:
@@ -95,7 +95,7 @@ def examples_in(labels: Labels, centroids: np.ndarray, outlines_of: OutlinesOf |
     return Examples(rows, indices, single[rows] == NONE, names, colours, labels.left_out + left_out)
 
 
-class _Places:
+class Places:
     """Centroids in order of x, so that those near a shape are found without a look at the rest."""
 
     def __init__(self, centroids: np.ndarray) -> None:
@@ -127,7 +127,7 @@ class _Places:
 
 
 def _single_classes(
-    labels: Labels, own: np.ndarray, places: _Places, outlines_of: OutlinesOf | None
+    labels: Labels, own: np.ndarray, places: Places, outlines_of: OutlinesOf | None
 ) -> tuple[np.ndarray, int]:
     """By row, the class from the labels of single nuclei; and how many of those labels met no nucleus."""
     classified = own != NONE
@@ -135,7 +135,7 @@ def _single_classes(
     # A small drawing may be a dab of the brush over two or three nuclei.
     held = {index: places.inside(labels.nuclei[index]) for index in np.flatnonzero(is_drawing)}
     pointing = np.setdiff1d(np.flatnonzero(classified), [index for index, rows in held.items() if len(rows)])
-    hit, rows = _nuclei_at(labels.centres[pointing], places, labels.mpp, outlines_of)
+    hit, rows = nuclei_at(labels.centres[pointing], places, labels.mpp, outlines_of)
     sources = np.concatenate([pointing[hit], *(np.full(len(inside), index) for index, inside in held.items())])
     rows = np.concatenate([rows, *held.values()])
 
@@ -147,8 +147,8 @@ def _single_classes(
     return single, len(pointing) - len(hit)
 
 
-def _nuclei_at(
-    points: np.ndarray, places: _Places, mpp: float, outlines_of: OutlinesOf | None
+def nuclei_at(
+    points: np.ndarray, places: Places, mpp: float, outlines_of: OutlinesOf | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the points that lie in or just beside a nucleus, and the row of that nucleus."""
     indices, rows = places.pairs(points, REACH_UM / mpp)

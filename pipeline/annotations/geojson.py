@@ -114,10 +114,17 @@ def _objects(node: Any, depth: int) -> Iterator[Annotation]:
             ours = bool(OUR_UUID.fullmatch(str(feature.get("id"))))
             likeliest = _likeliest(properties.get("measurements"), class_name)
             detection = kind in DETECTION_TYPES
-            yield Annotation(shape(geometry), detection, class_name, color, name and str(name), ours, likeliest)
+            yield Annotation(_shape(geometry), detection, class_name, color, name and str(name), ours, likeliest)
         children = properties.get("childObjects") or feature.get("childObjects") or []
     for child in children:
         yield from _objects(child, depth + 1)
+
+
+def _shape(geometry: dict[str, Any]) -> shapely.Geometry:
+    rings = geometry.get("coordinates")
+    if geometry.get("type") == "Polygon" and rings and len(rings) == 1 and rings[0]:
+        return shapely.polygons(rings[0])  # nearly every object, and three times as quick
+    return shape(geometry)
 
 
 def _likeliest(measurements: Any, class_name: str | None) -> str | None:

@@ -22,17 +22,18 @@ EVERYWHERE = Annotation(shapely.box(0, 0, MAX_COORDINATE, MAX_COORDINATE), False
 class Regions:
     """Areas in level-0 pixels. Prepared geometries are not thread-safe, so use each `Regions` from one thread."""
 
-    def __init__(self, members: Sequence[Annotation]) -> None:
+    def __init__(self, members: Sequence[Annotation], ignored: shapely.Geometry | None = None) -> None:
+        """With no members, all is wanted but what is `ignored`."""
         self.members = members
-        self.geometries = np.array([member.geometry for member in members])
-        self.union = shapely.union_all(self.geometries)
+        self.geometries = np.array([member.geometry for member in members], object)
+        self.union = shapely.union_all(self.geometries) if members else EVERYWHERE.geometry - ignored
         self.tree = shapely.STRtree(self.geometries)
         shapely.prepare([self.union, *self.geometries])
 
     @cached_property
     def sha256(self) -> str:
         described = [(member.geometry.wkb_hex, member.class_name, member.name) for member in self.members]
-        return hashlib.sha256(repr(described).encode()).hexdigest()
+        return hashlib.sha256(repr(described or self.union.wkb_hex).encode()).hexdigest()
 
     @property
     def bounds(self) -> Box:
@@ -74,7 +75,9 @@ def read_regions(path: Path, classes: Sequence[str] = ()) -> Regions:
     else:
         chosen = [not is_ignored(found.class_name) for found in areas]
     ignored = [found.geometry for found, kept in zip(areas, chosen) if is_ignored(found.class_name) and not kept]
-    members = list(itertools.compress(areas, chosen)) or [EVERYWHERE]
+    members = list(itertools.compress(areas, chosen))
+    if not members:
+        return Regions([], shapely.union_all(ignored))
     if ignored:
         members = _without(members, shapely.union_all(ignored))
     if not members:

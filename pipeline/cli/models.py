@@ -45,7 +45,7 @@ def train(**chosen: Any) -> None:
 
 
 @click.command()
-@click.argument("source", type=click.Path(exists=True), metavar="SET|PREDICTED.geojson")
+@click.argument("source", type=click.Path(exists=True), metavar="SET|SLIDE|PREDICTED.geojson")
 @click.argument("truth", type=options.FILE, required=False, metavar="[TRUE.geojson]")
 @click.option(
     "-o", "--out", type=options.PATH, default="evaluation", show_default=True, help="Folder for tables and figures."
@@ -53,10 +53,10 @@ def train(**chosen: Any) -> None:
 @options.model
 @click.option("--split", metavar="NAME", help="The set's split, or PanNuke's fold1, fold2 or fold3.  [default: val]")
 @click.option("--precision", type=click.Choice(["auto", "int8", "half", "float32"]), help="As in run.  [default: auto]")
-@options.mpp("Micrometres per pixel of the GeoJSON files, unless one is a result's own.")
+@options.mpp("Micrometres per pixel: in place of the slide's own, or of two GeoJSON files.")
 @options.device
 def evaluate(out: Path, **chosen: Any) -> None:
-    """Score a model on a labelled SET, or any tool's GeoJSON against a true one."""
+    """Score a model on a labelled SET or on a SLIDE with its true GeoJSON; or score any tool's GeoJSON."""
     from ..learning.evaluation import evaluate
 
     show_logs()

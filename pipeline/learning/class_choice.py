@@ -1,19 +1,25 @@
 """The classes of a model that is trained on a user's labels."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sbc_model.spec import MAX_CLASSES, STANDARD_CLASSES, NucleusClass
 
+from ..annotations.geojson import Colour
 from ..errors import LabelError
-
-Colour = tuple[int, int, int]
 
 SPARE_COLOURS = [c.color for c in STANDARD_CLASSES] + [(150, 60, 220), (0, 200, 200), (240, 50, 230), (140, 90, 40)]
 
 
-def knows_all(start: Sequence[NucleusClass], names: Sequence[str]) -> bool:
-    return {name.casefold() for name in names} <= {known.name.casefold() for known in start}
+def new_names(names: Iterable[str], start: Sequence[NucleusClass]) -> list[str]:
+    """Those that the starting model does not have in any letter case, each once."""
+    known = {c.name.casefold() for c in start}
+    return list({name.casefold(): name for name in names if name.casefold() not in known}.values())
+
+
+def with_known(names: Sequence[str], start: Sequence[NucleusClass]) -> list[str]:
+    """The names to choose classes by. A single new class is added to the starting model's; several replace them."""
+    return [*(c.name for c in start), *names] if len(new_names(names, start)) == 1 else list(names)
 
 
 def choose_classes(
@@ -25,7 +31,7 @@ def choose_classes(
     """
     spelling = {name.casefold(): name for name in reversed(names)}
     known = {c.name.casefold(): c for c in start}
-    if knows_all(start, names):
+    if not new_names(names, start):
         spelling = {key: c.name for key, c in known.items()}
     keys = list(known) if known.keys() <= spelling.keys() else []
     keys += sorted(spelling.keys() - set(keys))

@@ -1,6 +1,5 @@
-"""`sbc_wsi.evaluate`: a model against a labelled set, or one GeoJSON file against another."""
+"""`sbc_wsi.evaluate`: a model against a labelled set or a labelled slide, or one GeoJSON file against another."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +14,11 @@ from sbc_model.support.files import PathLike
 from sbc_model.training.branches import Branches
 
 from ..errors import UsageError
-from ..results.result import GEOJSON, SUMMARY, load
+from ..readers.files import EXTENSIONS
+from ..results.result import GEOJSON, SUMMARY
 from ..runs.predictor import make_predictor
 from ..settings import load_settings, refuse_unused
-from .comparison import compare
+from .against_truth import score_file, score_slide
 
 MAX_PANELS = 8
 DEFAULT_SPLIT = "val"
@@ -39,37 +39,35 @@ def evaluate(
 ) -> dict[str, dict[str, float]]:
     """Scores by tissue, by source, and under "overall". With `out`, tables and figures are written there too.
 
-    `source` is a labelled set to score `model` on or, with `truth`, a GeoJSON file from any tool.
+    `source` is a labelled set to score `model` on. With `truth`, a GeoJSON file of labels, it is the slide to score
+    `model` on, or else a result or a GeoJSON file from any tool.
     """
     settings = load_settings(model=model, mpp=mpp, device=device, precision=precision)
     panels: Panels = {}
     if out:
         own_files(Path(out)).refuse_others()
+    source = Path(source) / GEOJSON if (Path(source) / SUMMARY).is_file() else Path(source)
     if truth:
-        refuse_unused("a labelled set, not for GeoJSON", model=model, split=split, device=device, precision=precision)
-        files = Path(source), Path(truth)
-        scores, names = compare(*files, settings.mpp or _recorded_mpp(files))
-    elif "json" in Path(source).name.lower():
+        refuse_unused("a labelled set", split=split)
+        if _is_geojson(source):
+            refuse_unused("a slide or a labelled set, not for GeoJSON", model=model, device=device, precision=precision)
+            score, names = score_file(source, Path(truth), settings.mpp)
+        else:
+            score, names = score_slide(source, Path(truth), settings)
+        scores = [score]
+    elif _is_geojson(source) or source.suffix.lower() in EXTENSIONS:
         raise UsageError(f"{source}: give the true GeoJSON after it")
     else:
-        refuse_unused("GeoJSON; a labelled set has its own scales", mpp=mpp)
+        refuse_unused("a slide or GeoJSON; a labelled set has its own scales", mpp=mpp)
         with make_predictor(settings) as predictor:
-            scores, names = (
-                _score_set(predictor, Path(source), split or DEFAULT_SPLIT, panels),
-                predictor.model.class_names,
-            )
+            scores, names = _score_set(predictor, source, split or DEFAULT_SPLIT, panels), predictor.model.class_names
     if out:
         write_scores(Path(out), scores, names, panels)
     return summarise(scores, names)
 
 
-def _recorded_mpp(files: tuple[Path, Path]) -> float:
-    """GeoJSON has no scale, and none is guessed; but a result's has its summary beside it."""
-    for file in files:
-        if file.name == GEOJSON and file.with_name(SUMMARY).exists():
-            scale = load(file).summary["scale"]
-            return math.sqrt(scale["mpp_x"] * scale["mpp_y"])
-    raise UsageError("GeoJSON has no scale; give the slide's um per pixel with --mpp (about 0.25 at 40x, 0.5 at 20x)")
+def _is_geojson(path: Path) -> bool:
+    return path.suffix.lower() in (".geojson", ".json", ".gz", ".zip")
 
 
 def _score_set(predictor: Predictor, data: Path, split: str, panels: Panels) -> list[ImageScore]:

@@ -1,156 +1,141 @@
-"""Training samples from users' slides and annotations."""
+"""Training samples from a user's labels, completed with what the starting model finds round them."""
 
-import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
 
+import cv2
 import numpy as np
 import shapely
+from scipy.spatial.distance import cdist
 
+from sbc_model.datasets.class_bits import class_bits
 from sbc_model.datasets.samples import UNKNOWN, Sample
-from sbc_model.geometry.box import Box
-from sbc_model.geometry.resampling import resampled_bounds
-from sbc_model.inference.nuclei import Frame
-from sbc_model.inference.predictor import Predictor
-from sbc_model.scoring.evaluation import relabel
-from sbc_model.spec import ModelSpec, NucleusClass
-from sbc_model.training.weak_labels import adopt_outlines, clear_round_points, distance_um
+from sbc_model.training.weak_labels import adopt_outlines
 
-from ..annotations.geojson import read_annotations
-from ..annotations.labels import Labels, read_labels
-from ..errors import LabelError, SlideError
-from ..readers.files import slide_name
-from ..readers.formats import count_scenes, open_slide
-from ..readers.scale import choose_scale
-from ..readers.scenes import scene_drawn_on
-from ..stages.plan import frame_for
-from ..stages.tiles import read_scaled
-from .class_choice import choose_classes, knows_all
-from .label_images import paint_labels
+from ..annotations.examples import examples_in
+from ..annotations.labels import say_left_out
+from ..annotations.whole_areas import whole_area
+from .label_images import paint_area, paint_labels
+from .labelled_slides import LabelledSlide
+from .patches import PATCH, Patch, Survey
 
-PATCH = 384
-MAX_PATCHES = 1000
-"""Over all slides; they are held in memory, at 1 MB each."""
-FEWEST_EXAMPLES = 10
 BACKGROUND_UM = 6
-
-log = logging.getLogger("sbc_wsi")
-
-
-class LabelledSlide(NamedTuple):
-    path: Path
-    frame: Frame
-    bounds: Box
-    """At the model's scale, as are the labels."""
-    labels: Labels
-    colours: dict[str, tuple[int, int, int]]
-    scene: int | None = None
+POINT_CLEARANCE_UM = 7
+"""Round a point with no outline, the nucleus may lie anywhere this near."""
+MOST_COMPARED = 300
 
 
-def read_labelled_slide(path: Path, annotations: Path | None, mpp: float | None, model_mpp: float) -> LabelledSlide:
-    scenes = count_scenes(path)
-    scene = scene_drawn_on(annotations or _annotations_beside(path), scenes) if scenes > 1 else None
-    try:
-        with open_slide(path, scene) as slide:
-            scale, size = choose_scale(slide.scale, mpp), slide.bounds
-    except SlideError as error:
-        raise type(error)(f"{path}: {error}") from None
-    frame = frame_for(size, scale, model_mpp)
-    bounds = resampled_bounds(frame.width, frame.height, frame.scale_x, frame.scale_y)
-    source = annotations or _annotations_beside(path)
-    found = read_annotations(source)
-    labels = read_labels(found, (1 / frame.scale_x, 1 / frame.scale_y), model_mpp, regions_label=False)
-    if not len(labels.nuclei):
-        raise LabelError(f"{source}: holds no nuclei; they must be points, detections or outlines of a nucleus's size")
-    on_slide = shapely.intersects_xy(shapely.box(*bounds), *labels.centres.T)
-    if off := np.count_nonzero(~on_slide):
-        message = f"{source}: {off:,} of {len(labels.nuclei):,} nuclei lie off the slide"
-        if off > 0.05 * len(labels.nuclei):
-            raise LabelError(f"{message} of {size.width:,} x {size.height:,} px; were they drawn on another?")
-        log.warning("%s and are left out", message)
-    if not labels.regions:
-        log.info(
-            "%s: no annotation encloses nuclei, so background is only what lies within %d um of a labelled nucleus "
-            "and holds no nucleus for the starting model",
-            *(source, BACKGROUND_UM),
-        )
-    else:
-        log.info("%s: background is whatever is not a nucleus inside the annotations that enclose nuclei", source)
-    colours = {a.class_name.casefold(): a.color for a in found if a.class_name and a.color}
-    return LabelledSlide(path, frame, bounds, labels, colours, scene)
+class Lessons:
+    """What one slide has to teach."""
+
+    def __init__(self, slide: LabelledSlide, survey: Survey) -> None:
+        self.slide, self.survey, labels = slide, survey, slide.labels
+        cells = {(patch.box.x0 // PATCH, patch.box.y0 // PATCH) for patch in survey.patches}
+        counted = np.flatnonzero([(x, y) in cells for x, y in (labels.centres // PATCH).tolist()])
+        self.whole = whole_area(labels, labels.regions, counted, survey.centres)
+        self.examples = examples_in(labels, survey.centres)
+        self.is_in_whole = shapely.intersects_xy(self.whole, *survey.centres.T)
+        self.is_ignored = shapely.intersects_xy(labels.ignored, *survey.centres.T)
+        # Where all is labelled, what has no label of its own is background, whatever the region is called.
+        self.by_region = self.examples.by_region & ~self.is_in_whole[self.examples.rows]
+
+    def __str__(self) -> str:
+        labels = self.slide.labels
+        labelled = [f"{len(labels.nuclei):,} nuclei are labelled one by one"] if len(labels.nuclei) else []
+        if self.by_region.any() or not labelled:
+            labelled.append("regions give their class to the nuclei inside them")
+        if self.whole.is_empty:
+            background = (
+                f"No area is labelled whole, so background is only what lies within {BACKGROUND_UM} µm of a label"
+            )
+        else:
+            area_mm2 = self.whole.area * labels.mpp**2 / 1e6
+            background = f"In the {area_mm2:.3f} mm² that you labelled whole, all else is background"
+        return f"{', and '.join(labelled)}{say_left_out(labels.left_out)}. {background}"
+
+    def counts(self) -> Counter[str]:
+        """The examples of each class."""
+        of_regions = [self.examples.class_names[index] for index in self.examples.classes[self.by_region]]
+        return Counter(name for name in (*self.slide.labels.class_names, *of_regions) if name)
+
+    def opinions(self, start_classes: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+        """Classes, with what the starting network says of each nucleus that the user or its classifier gave them."""
+        for index in np.unique(self.survey.classes):
+            yield start_classes[index], self.survey.opinions[self.survey.classes == index]
+        for index, name in enumerate(self.examples.class_names):
+            yield name, self.survey.opinions[self.examples.rows[self.examples.classes == index]]
+
+    def samples(self, classes: Sequence[str], start_classes: Sequence[str], rehearsed: Collection[str]) -> list[Sample]:
+        """The starting model's nuclei of the `rehearsed` classes are labels too, so that those are not forgotten."""
+        kept = class_bits(rehearsed, classes)
+        allowed = self._classes_of_others(classes, np.array([class_bits([n], classes) & kept for n in start_classes]))
+        tree = shapely.STRtree(self.slide.labels.nuclei)
+        samples = (self._sample(patch, tree, classes, allowed[patch.rows]) for patch in self.survey.patches)
+        return [sample for sample in samples if (sample.instances != UNKNOWN).any()]
+
+    def _classes_of_others(self, classes: Sequence[str], by_start_class: np.ndarray) -> np.ndarray:
+        """The bits for each surveyed nucleus that has no label of its own: its region's class, or a rehearsed one."""
+        examples, survey = self.examples, self.survey
+        bits = np.array([class_bits([name], classes) for name in examples.class_names], np.int64)
+        allowed = by_start_class[survey.classes]
+        allowed[examples.rows] = np.where(self.by_region, bits[examples.classes], 0)
+        allowed[self.is_in_whole | self.is_ignored] = 0
+        # The user picked out only some nuclei of a class, so those that look the same may be of it too.
+        others = np.flatnonzero(allowed)
+        for index, bit in enumerate(bits):
+            picked = examples.rows[(examples.classes == index) & ~examples.by_region][:MOST_COMPARED]
+            allowed[_look_alike(others, picked, survey)] |= bit
+        return allowed
+
+    def _sample(self, patch: Patch, tree: shapely.STRtree, classes: Sequence[str], of_others: np.ndarray) -> Sample:
+        labels, box, seen = self.slide.labels, patch.box, patch.seen()
+        chosen = np.sort(tree.query(shapely.box(*box)))
+        sample = paint_labels(labels, chosen, self.whole, box, classes, patch.rgb, self.slide.path.name)
+        sample = _with_others(adopt_outlines(sample, seen), seen, of_others)
+
+        drawn = (sample.instances > 0) & sample.outlined[sample.instances.clip(0)]
+        unlabelled = (seen > 0) & ~np.isin(seen, seen[drawn])
+        is_clear = (_distance_um(drawn, labels.mpp) <= BACKGROUND_UM) & (_distance_um(unlabelled, labels.mpp) > 1)
+        # The edge of an area cuts nuclei that belong to the outside.
+        is_outsider = np.concatenate([[False], ~self.is_in_whole[patch.rows]])[seen]
+        is_background = paint_area(self.whole, box) & ~is_outsider | is_clear & ~paint_area(labels.ignored, box)
+        is_background &= ~_may_be_a_points(sample, seen)
+        rest = np.where(is_background, 0, UNKNOWN).astype(np.int32)
+        return replace(sample, instances=np.where(sample.instances > 0, sample.instances, rest))
 
 
-def _annotations_beside(slide: Path) -> Path:
-    names = [
-        f"{stem}{end}".casefold()
-        for stem in (slide_name(slide), slide.stem, slide.name)
-        for end in (".geojson", ".geojson.gz", ".json")
-    ]
-    beside = {file.name.casefold(): file for file in slide.parent.iterdir()}
-    for name in names:
-        if name in beside:
-            return beside[name]
-    raise LabelError(
-        f"{slide}: no {slide_name(slide)}.geojson beside it; export one from QuPath, or give --annotations"
+def _look_alike(others: np.ndarray, picked: np.ndarray, survey: Survey) -> np.ndarray:
+    """Those of the rows `others` that the starting model takes for the same class as many of the `picked`.
+
+    The least alike are not among them. They show where the class ends, and are too few to outweigh the `picked`.
+    """
+    if not len(picked):
+        return picked
+    kin = others[np.isin(survey.classes[others], np.flatnonzero(np.bincount(survey.classes[picked]) > len(picked) / 5))]
+    distances = cdist(survey.embeddings[kin], survey.embeddings[picked]).min(1)
+    return kin[np.argsort(-distances, kind="stable")[len(picked) :]]
+
+
+def _with_others(sample: Sample, seen: np.ndarray, allowed: np.ndarray) -> Sample:
+    """`sample` with those of the `seen` nuclei that are `allowed` a class, and that touch none of its own."""
+    added = np.setdiff1d(np.flatnonzero(allowed) + 1, seen[sample.instances > 0])
+    ids = np.zeros(len(allowed) + 1, np.int32)
+    ids[added] = len(sample.allowed) + np.arange(len(added))
+    return replace(
+        sample,
+        instances=np.where(ids[seen] > 0, ids[seen], sample.instances),
+        allowed=np.concatenate([sample.allowed, allowed[added - 1]]),
+        outlined=np.concatenate([sample.outlined, np.ones(len(added), bool)]),
     )
 
 
-def classes_of(slides: Sequence[LabelledSlide], start: ModelSpec) -> tuple[NucleusClass, ...]:
-    """The classes to train, which must have examples enough."""
-    names = [name for slide in slides for name in slide.labels.class_names if name]
-    colours = {name: colour for slide in slides for name, colour in slide.colours.items()}
-    classes = choose_classes(names, start.classes, colours)
-    tally = Counter(map(str.casefold, names))
-    counts = {c.name: tally[c.name.casefold()] for c in classes}
-    if few := [f"'{name}' ({count})" for name, count in counts.items() if count < FEWEST_EXAMPLES]:
-        message = f"too few examples of {', '.join(few)}: a class needs at least {FEWEST_EXAMPLES}"
-        labelled = sum(len(slide.labels.nuclei) for slide in slides)
-        if not knows_all(start.classes, names) or labelled < FEWEST_EXAMPLES:
-            raise LabelError(f"{message}; label more, or give those nuclei another class")
-        log.warning("Warning: %s, so the model may forget it", message)
-    log.info("Classes: %s", ", ".join(f"{name} ({count:,})" for name, count in counts.items()))
-    return classes
+def _may_be_a_points(sample: Sample, seen: np.ndarray) -> np.ndarray:
+    """Where the nucleus of a point with no outline may lie."""
+    points = (sample.instances > 0) & ~sample.outlined[sample.instances.clip(0)]
+    touched = np.isin(seen, seen[points & (seen > 0)])
+    return touched | (_distance_um(points, sample.mpp) <= POINT_CLEARANCE_UM)
 
 
-def cut_samples(
-    slide: LabelledSlide, classes: Sequence[str], start: Predictor, most: int, rng: np.random.Generator
-) -> list[Sample]:
-    labels, samples = slide.labels, []
-    areas = shapely.union_all([region.geometry for region in labels.regions])
-    tree = shapely.STRtree(labels.nuclei)
-    with open_slide(slide.path, slide.scene) as pixels:
-        for box in _patches(slide, most, rng):
-            chosen = np.sort(tree.query(shapely.box(*box)))
-            rgb = read_scaled(pixels, slide.frame, box)
-            sample = paint_labels(labels, chosen, areas, box, classes, rgb, slide.path.name)
-            if not sample.exhaustive or not sample.outlined.all():
-                sample = _complete(sample, relabel(start, sample).instances)
-            samples.append(sample)
-    return samples
-
-
-def _patches(slide: LabelledSlide, most: int, rng: np.random.Generator) -> list[Box]:
-    """The cells of a grid that hold labels. If there are too many, those with rare classes are the likeliest."""
-    labels = slide.labels
-    cells, cell_of = np.unique((labels.centres // PATCH).astype(int), axis=0, return_inverse=True)
-    _, class_of, sizes = np.unique([name or "" for name in labels.class_names], return_inverse=True, return_counts=True)
-    worth = np.bincount(cell_of, 1 / sizes[class_of])
-    picked = rng.choice(len(cells), min(most, len(cells)), replace=False, p=worth / worth.sum())
-    corners = cells[np.sort(picked)] * PATCH
-    boxes = (Box(x, y, x + PATCH, y + PATCH) & slide.bounds for x, y in corners.tolist())
-    return [box for box in boxes if min(box.width, box.height) >= 16]
-
-
-def _complete(sample: Sample, seen: np.ndarray) -> Sample:
-    """Fill in from the nuclei that the starting model has `seen`, without ever calling a nucleus background."""
-    sample = adopt_outlines(sample, seen)
-    if not sample.exhaustive:
-        drawn = (sample.instances > 0) & sample.outlined[sample.instances.clip(0)]
-        unlabelled = (seen > 0) & ~np.isin(seen, seen[drawn])
-        near = distance_um(drawn, sample.mpp) <= BACKGROUND_UM
-        clear = distance_um(unlabelled, sample.mpp) > 1
-        sample = replace(sample, instances=np.where((sample.instances == UNKNOWN) & near & clear, 0, sample.instances))
-    return clear_round_points(sample, seen)
+def _distance_um(to: np.ndarray, mpp: float) -> np.ndarray:
+    return cv2.distanceTransform((~to).view(np.uint8), cv2.DIST_L2, 3) * mpp

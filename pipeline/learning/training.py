@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import torch
 
 from sbc_model.datasets.samples import Sample
 from sbc_model.datasets.sets import LabelledSets
-from sbc_model.inference.predictor import Predictor
 from sbc_model.model import Model, load_model
 from sbc_model.support.config import find_config, read_yaml, validate
 from sbc_model.support.devices import choose_device
@@ -26,9 +24,9 @@ from sbc_model.training.team import join_team
 
 from ..errors import UsageError
 from ..settings import load_settings, refuse_unused
-from . import slide_samples
 from .class_choice import choose_classes
 from .holding_out import hold_out
+from .slide_training import prepare_slides
 
 DEFAULT_RECIPE = "retrain"
 
@@ -78,10 +76,14 @@ def train(
     check_way(folder, recipe_file, overwrite)
 
     with join_team(choose_device(device)) as team:
+        training: Sequence[Sample]
+        validation: Sequence[Sample]
         if sets:
             model, training, validation = _from_sets(LabelledSets(sets), recipe)
         else:
-            model, training, validation = _from_slides(paths, sources, load_settings(mpp=mpp).mpp, recipe, team.device)
+            rng = np.random.default_rng(recipe.seed)
+            model, samples = prepare_slides(paths, sources, load_settings(mpp=mpp).mpp, recipe, team.device, rng)
+            training, validation = hold_out(samples, len(model.spec.classes), rng)
         log.info("Training on %d images, validating on %d, on %s", len(training), len(validation), team.device)
 
         if search == "trained":
@@ -105,7 +107,8 @@ def _start_name(typed: str, out: Path) -> str:
 
 def _from_sets(sets: LabelledSets, recipe: Recipe) -> tuple[Model, Sequence[Sample], Sequence[Sample]]:
     model = starting_model(recipe)
-    model = with_classes(model, choose_classes(sets.named_classes(model.spec.class_names), model.spec.classes, {}))
+    start = load_model(recipe.start) if recipe.start else model  # with its classifier, which may have been taught
+    model = with_classes(model, choose_classes(sets.named_classes(start.class_names), start.classes, {}))
     names = model.spec.class_names
     log.info("Classes: %s", ", ".join(names))
     training = sets.read(recipe.train_split, names)
@@ -113,22 +116,3 @@ def _from_sets(sets: LabelledSets, recipe: Recipe) -> tuple[Model, Sequence[Samp
         return model, training, sets.read(recipe.validation_split, names)
     log.info("No image has the split '%s', so some are held out for validation", recipe.validation_split)
     return model, *hold_out(training, len(names), np.random.default_rng(recipe.seed))
-
-
-def _from_slides(
-    paths: list[Path], sources: list[Path], mpp: float | None, recipe: Recipe, device: torch.device
-) -> tuple[Model, list[Sample], list[Sample]]:
-    if not recipe.start:
-        raise UsageError("training on slides needs a trained model to start from; give --from")
-    start, rng = load_model(recipe.start), np.random.default_rng(recipe.seed)
-    slides = [
-        slide_samples.read_labelled_slide(path, sources[index] if sources else None, mpp, start.spec.mpp)
-        for index, path in enumerate(paths)
-    ]
-    model = with_classes(starting_model(recipe), slide_samples.classes_of(slides, start.spec))
-    most = max(1, slide_samples.MAX_PATCHES // len(slides))
-    samples: list[Sample] = []
-    with Predictor(start, device) as predictor:
-        for slide in slides:
-            samples += slide_samples.cut_samples(slide, model.spec.class_names, predictor, most, rng)
-    return model, *hold_out(samples, len(model.spec.classes), rng)

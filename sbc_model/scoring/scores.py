@@ -1,7 +1,7 @@
 """The scores of one image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -64,9 +64,21 @@ def score_image(truth: Sample, found: Sample, class_names: Sequence[str]) -> Ima
         score.counts |= _count_right(truth.allowed[true_paired], found.allowed[found_paired])
         if shows_false_nuclei:
             score.counts |= _count_matches(truth, found, found_ids, classes)
-    if has_background and truth.outlined[true_ids].all():
-        _score_outlines(score, truth, found, true_ids, found_ids, classes)
+    outlined = truth.outlined[true_ids]
+    if has_background and (outlined.any() or not len(true_ids)):
+        of_points = found_paired[~truth.outlined[true_paired]]
+        if not outlined.all():
+            truth, found = _without_points(truth, found, of_points)
+        _score_outlines(score, truth, found, true_ids[outlined], np.setdiff1d(found_ids, of_points), classes)
     return score
+
+
+def count_sparse(true: np.ndarray, found: np.ndarray, paired: np.ndarray, classes: int) -> dict[str, np.ndarray]:
+    """Recall and classes, for nuclei picked out from among others. `found` has the labels of the `paired` of `true`."""
+    found_numbers = np.zeros(len(true), int)
+    found_numbers[paired] = class_numbers(found)
+    confusion = metrics.count_pairs(class_numbers(true)[true > 0], found_numbers[true > 0], classes + 1)
+    return {"recall": np.array([len(paired), len(true)]), "nuclei": confusion} | _count_right(true[paired], found)
 
 
 def pair_nuclei(
@@ -125,6 +137,17 @@ def _count_matches(truth: Sample, found: Sample, found_ids: np.ndarray, classes:
         paired, _ = pair_nuclei(truth, truth.ids[labels == label], found, candidates)
         counts[f"matched {label}"] = np.array([len(paired), np.count_nonzero(labels == label)])
     return counts
+
+
+def _without_points(truth: Sample, found: Sample, of_points: np.ndarray) -> tuple[Sample, Sample]:
+    """A point says nothing of shape, so neither it nor the nucleus that was found for it counts among the outlines."""
+    is_outlined = truth.outlined[truth.instances.clip(0)]
+    is_theirs = np.isin(found.instances, of_points)
+    is_unknown = np.where(truth.instances > 0, ~is_outlined, is_theirs)
+    return (
+        replace(truth, instances=np.where(is_unknown, UNKNOWN, truth.instances)),
+        replace(found, instances=np.where(is_theirs, 0, found.instances)),
+    )
 
 
 def _score_outlines(

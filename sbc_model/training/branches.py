@@ -32,6 +32,8 @@ class Branches:
     def counts(self, sample: Sample) -> dict[str, np.ndarray]:
         """For an outlined image: the paper's loss and its two terms, and each branch's confusion matrix of pixels."""
         counts: dict[str, np.ndarray] = {}
+        if self.model.class_names != self.model.spec.class_names:  # the branches know nothing of taught classes
+            sample = replace(sample, allowed=np.zeros_like(sample.allowed))
         for row, column in np.ndindex(_grid(sample).shape):
             logits, targets = self._run(sample, (row, column))
             found = self._losses(logits, targets) | (_confusions(logits, targets) if sample.allowed.any() else {})

@@ -89,6 +89,11 @@ def _prepare(out: Path, text: str, overwrite: bool) -> bool:
     return False
 
 
+def abandon(out: Path) -> None:
+    """Leave `out` as a training that has not begun, so that the next one needs no --overwrite."""
+    (out / CHECKPOINT).write_bytes(b"")
+
+
 def has_progress(out: Path) -> bool:
     return (out / CHECKPOINT).exists() and (out / CHECKPOINT).stat().st_size > 0
 

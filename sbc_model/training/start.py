@@ -1,7 +1,7 @@
 """The model that a recipe starts from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import safetensors.torch
@@ -33,12 +33,16 @@ def starting_model(recipe: Recipe) -> Model:
     return Model(start.spec.model_copy(update={"decoding": recipe.decoding or start.spec.decoding}), start.weights)
 
 
-def with_classes(model: Model, classes: Sequence[NucleusClass]) -> Model:
-    """A class that the network knew keeps what it learned; a new one starts with no opinion."""
+def with_classes(model: Model, classes: Sequence[NucleusClass], like: Mapping[str, np.ndarray] | None = None) -> Model:
+    """A class that the network knew keeps what it learned.
+
+    A new one starts as the mixture of the network's classes that `like` gives for its name, or else with no opinion.
+    """
     weights = dict(model.weights)
     for name in ("class_head.weight", "class_head.bias"):
-        known = dict(zip(map(str.casefold, model.spec.class_names), weights[name]))
-        neutral = weights[name].mean(0)
+        rows, neutral = weights[name], weights[name].mean(0)
+        known = {new.casefold(): np.tensordot(mix.astype(rows.dtype), rows, 1) for new, mix in (like or {}).items()}
+        known |= dict(zip(map(str.casefold, model.spec.class_names), rows))
         weights[name] = np.stack([known.get(wanted.name.casefold(), neutral) for wanted in classes])
     return Model(model.spec.model_copy(update={"classes": tuple(classes)}), weights)
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from ..datasets.samples import Sample
@@ -15,15 +16,16 @@ from ..inference.predictor import Predictor
 from ..model import Model, load_model
 from ..network.weights import weights_of
 from ..scoring.evaluation import score_model
-from ..scoring.summary import OVERALL
+from ..scoring.summary import OVERALL, Row
 from ..spec import ModelSpec
 from ..support.errors import SbcError
 from ..support.locate import DEFAULT_MODEL
 from ..support.threads import available_cores, ordered_map, thread_pool
-from .batches import BatchMaker
+from .batches import Batch, BatchMaker
 from .checkpoint import Progress, load_checkpoint, save_checkpoint
 from .finishing import finish
-from .folder import CHECKPOINT, claim_folder, has_progress, has_recipe, recipe_text, write_log, write_model
+from .folder import CHECKPOINT, abandon, claim_folder, has_progress, has_recipe, recipe_text, write_log, write_model
+from .keeping import LEAST_KEPT, why_lost
 from .learner import Learner
 from .recipe import Recipe
 from .start import narrowed
@@ -31,7 +33,9 @@ from .team import Team
 from .weak_labels import is_weak, strengthen
 
 CHECKPOINT_SECONDS = 30
-HEADLINE = ("bPQ", "mPQ", "detection F1", "class accuracy")
+HEADLINE = ("bPQ", "mPQ", "detection F1", "detection recall", "class accuracy")
+CPU_TILES_A_MINUTE = 600
+FEWEST_FINISHING_TILES, FINISHING_SHARE = 16, 0.1
 
 log = logging.getLogger("sbc_wsi")
 
@@ -55,9 +59,20 @@ def train(
         learner = Learner(model, recipe, team)
         _Training(model.spec, learner, maker, validation, out).run()
         if team.leads:
-            model = finish(model.spec, learner.network, maker)
+            most = max(FEWEST_FINISHING_TILES, FINISHING_SHARE * expected_tiles(recipe, team.device))
+            model = finish(model.spec, learner.network, _SparingMaker(maker, most))
+            if recipe.start and (cause := why_lost(load_model(recipe.start), model, maker.samples, team.device)):
+                abandon(out)
+                raise SbcError(f"training failed, and no model was written: {cause}")
             write_model(out, model)
     return model
+
+
+def expected_tiles(recipe: Recipe, device: torch.device) -> float:
+    """About how many tiles a training will see, so that what comes before and after it can be in proportion."""
+    by_steps = (recipe.steps or math.inf) * recipe.batch * recipe.accumulate
+    by_minutes = recipe.minutes * CPU_TILES_A_MINUTE if recipe.minutes and device.type == "cpu" else math.inf
+    return min(by_steps, by_minutes)
 
 
 def holds_training(out: Path, model: Model, recipe: Recipe, training: Sequence[Sample]) -> bool:
@@ -84,6 +99,24 @@ def _identity(model: Model, samples: Sequence[Sample]) -> str:
     return digest.hexdigest()
 
 
+def _headline(scores: Row) -> Row:
+    shown = {name: scores[name] for name in HEADLINE if name in scores}
+    if scores.get("detection recall", 1) < LEAST_KEPT:
+        shown.pop("class accuracy", None)  # of the few nuclei that are still found, it would flatter
+    return shown
+
+
+class _SparingMaker(BatchMaker):
+    """Gives at most `most` tiles, however many are asked for."""
+
+    def __init__(self, maker: BatchMaker, most: float) -> None:
+        super().__init__(maker.samples, maker.recipe, maker.mpp)
+        self.most = most
+
+    def batch(self, tiles: int, rng: np.random.Generator) -> Batch:
+        return super().batch(int(min(tiles, self.most)), rng)
+
+
 class _Training:
     def __init__(
         self, spec: ModelSpec, learner: Learner, make_batch: BatchMaker, validation: Sequence[Sample], out: Path
@@ -93,6 +126,8 @@ class _Training:
         tiles_a_step = recipe.batch * recipe.accumulate * team.size
         by_epochs = math.ceil(recipe.epochs * len(make_batch.samples) / tiles_a_step) if recipe.epochs else math.inf
         self.steps = min(recipe.steps or math.inf, by_epochs)
+        # Validating takes seconds out of the budget, so it comes once a minute at most.
+        self.validations = min(recipe.validations, math.ceil(recipe.minutes or recipe.validations))
         self.progress = Progress()
         if has_progress(out):
             self.progress = load_checkpoint(out / CHECKPOINT, learner.network, self.learner.optimisers)
@@ -106,12 +141,14 @@ class _Training:
         loaders = 1 if self.team.device.type == "cpu" else available_cores()
         with thread_pool(loaders, "augment") as pool:
             batches = ordered_map(self.make_batch, seeds, pool, 2 * loaders)
-            while (done := self._done()) < 1:
+            done = self._done()
+            while done < 1:
                 self.losses.append(self.learner.step(itertools.islice(batches, recipe.accumulate), done))
                 progress.step += 1
                 progress.seconds = time.monotonic() - started
-                reached = min(int(self._done() * recipe.validations), recipe.validations - 1)
-                if reached > progress.validations or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                done = self._done()
+                reached = int(done * self.validations)
+                if done < 1 and (reached > progress.validations or time.monotonic() - saved > CHECKPOINT_SECONDS):
                     self._record(validate=reached > progress.validations)
                     progress.validations, saved = reached, time.monotonic()
                     self._save()
@@ -134,7 +171,7 @@ class _Training:
         if validate and self.validation:
             with Predictor(Model(self.spec, weights_of(self.learner.network)), self.team.device, "half") as predictor:
                 entry["validation"] = table = score_model(predictor, self.validation)
-            shown |= {name: table[OVERALL][name] for name in HEADLINE if name in table[OVERALL]}
+            shown |= _headline(table[OVERALL])
         figures = "".join(f", {name} {value:.3f}" for name, value in shown.items())
         log.info("step %d, %.1f min%s", progress.step, progress.seconds / 60, figures)
         progress.log.append(entry)

@@ -7,7 +7,6 @@ fixed: a network that learns from its own changing opinion drifts towards one cl
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from ..datasets.class_bits import allows, class_bits
@@ -20,8 +19,6 @@ from ..scoring.evaluation import with_nuclei
 from .recipe import Absence, Recipe
 
 SURE = 0.6
-POINT_CLEARANCE_UM = 7
-"""Round a point with no outline, the nucleus may lie anywhere this near."""
 
 
 def is_weak(sample: Sample) -> bool:
@@ -67,18 +64,6 @@ def adopt_outlines(sample: Sample, seen: np.ndarray) -> Sample:
     adopted = point_in[seen]
     instances = np.where((adopted > 0) & (instances <= 0), adopted, instances)
     return replace(sample, instances=instances, outlined=outlined)
-
-
-def clear_round_points(sample: Sample, seen: np.ndarray) -> Sample:
-    """Call nothing background where the nucleus of a point with no outline may lie."""
-    points = (sample.instances > 0) & ~sample.outlined[sample.instances.clip(0)]
-    near = distance_um(points, sample.mpp) <= POINT_CLEARANCE_UM
-    touched = np.isin(seen, seen[points & (seen > 0)])
-    return replace(sample, instances=np.where((sample.instances == 0) & (near | touched), UNKNOWN, sample.instances))
-
-
-def distance_um(to: np.ndarray, mpp: float) -> np.ndarray:
-    return cv2.distanceTransform((~to).view(np.uint8), cv2.DIST_L2, 3) * mpp
 
 
 def classes_by_kind(opinions: np.ndarray, kind: Kind, names: Sequence[str]) -> np.ndarray:
