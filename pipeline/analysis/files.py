@@ -9,7 +9,6 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
-from shapely.geometry import mapping
 
 from sbc_model.geometry.outlines import PRECISION
 from sbc_model.support.locks import locked
@@ -74,7 +73,8 @@ def _annotations(areas: dict[str, shapely.MultiPolygon], examination: Examinatio
             "measurements": {"Area mm^2": area.area / 1e6},
         }
         if not level0.is_empty:
-            yield {"type": "Feature", "geometry": mapping(level0), "properties": properties}
+            geometry = json.loads(shapely.to_geojson(level0))  # several times as quick as `mapping`
+            yield {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
 def _own_files(folder: Path, names: Iterable[str]) -> OwnFiles:

@@ -21,7 +21,8 @@ def areas_of(geometries: shapely.Geometry | list[shapely.Geometry] | np.ndarray)
 
 def joined(geometries: shapely.Geometry | list[shapely.Geometry] | np.ndarray) -> shapely.MultiPolygon:
     """Areas that lie apart, as one."""
-    return shapely.MultiPolygon(list(areas_of(geometries)))
+    areas = areas_of(geometries)
+    return shapely.multipolygons(areas) if len(areas) else NOTHING
 
 
 def tree_of(xy: np.ndarray) -> KDTree:
