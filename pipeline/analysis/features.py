@@ -145,7 +145,7 @@ def _to_the_edge(examination: Examination) -> Iterator[Feature]:
     layout, divided = examination.layout, examination.compartments
     for kind, name in enumerate(layout.class_names):
         median = _median(divided.edge_um[layout.kinds == kind]) if divided else None
-        definition = f"Median distance from {name} nuclei to the tumour's edge, which is negative inside the tumour"
+        definition = f"Median distance from {name} nuclei to the tumour's edge. It is negative inside the tumour"
         yield Feature(f"median_tumour_edge_um_{name}", median, "µm", definition, DISTANCES)
 
 
@@ -168,8 +168,8 @@ def _between_classes(examination: Examination) -> Iterator[Feature]:
 
             mixing = _ratio(_ratio(pairs[other_kind], sum(pairs)), _ratio(others, sum(totals) - 1))
             definition = (
-                f"Share of {other} among the neighbours of {one} nuclei, within {RADIUS_UM} µm, over its share among "
-                "all other nuclei: 1 if the classes were shuffled, below 1 if they keep apart"
+                f"Mixing of {one} with {other}. The share of {other} among the neighbours of {one} nuclei, within "
+                f"{RADIUS_UM} µm, over its share of all other nuclei: 1 as if by chance, below 1 if they keep apart"
             )
             yield Feature(f"mixing_{one}_with_{other}", mixing, "ratio", definition, DISTANCES)
 

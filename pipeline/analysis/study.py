@@ -133,7 +133,7 @@ def _cautions(outcomes: Sequence[Analysed], region_files: RegionFiles | None) ->
     for key, what in (("model_sha256", "come from different models"), ("tumour_from", "define the tumour differently")):
         counts = Counter(about[key] for about in done if about[key])
         if len(counts) > 1:
-            kinds = ", ".join(f"{count} {kind}" for kind, count in counts.most_common())
+            kinds = ", ".join(f"{kind}: {count}" for kind, count in counts.most_common())
             cautions.append(f"the rows {what} ({kinds}); see the column {key}")
     if region_files and region_files.for_all and len(done) > 1:
         cautions.append(

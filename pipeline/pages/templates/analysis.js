@@ -87,8 +87,10 @@ function chart(feature, grouped) {
     svg.append(shape("text", { x: x(tick), y: bottom + 14, "text-anchor": "middle" }, rounded(tick)));
   }
   svg.append(...grouped.map((group, row) => strip(feature, group, row * ROW, x)));
-  const unit = feature.unit ? ` (${feature.unit})` : "";
-  return element("figure", element("figcaption", element("b", feature.name), feature.definition + unit), svg);
+  const title = feature.definition.split(". ")[0] + (feature.unit && ` (${feature.unit})`);
+  const caption = element("figcaption", element("b", title), feature.name);
+  caption.title = feature.definition;
+  return element("figure", caption, svg);
 }
 
 function drawCharts() {

@@ -64,7 +64,7 @@ def test_each_slide_gets_its_own_regions(cli, roi):
     said = cli("analyse", "in", "-o", "out", "--roi", roi)
     rows = {row["name"]: (row["tumour_from"], row["area_mm2_region_Tumor"]) for row in read_rows(FEATURES)}
     assert rows == {"a": ("drawn", "0.04"), "case/b": ("drawn", "0.08"), "c": ("density", "")}
-    assert said.status == 0 and "define the tumour differently (2 drawn, 1 density)" in said.err
+    assert said.status == 0 and "define the tumour differently (drawn: 2, density: 1)" in said.err
 
 
 def test_regions_that_may_be_another_slides_are_refused(cli):
