@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import shapely
 
 from ..annotations.geojson import Annotation, polygons, read_annotations
 from ..annotations.regions import EVERYWHERE, Regions, is_ignored, read_regions
-from ..results.result import Result
+from ..results.result import EMBEDDINGS, Result
 from ..results.table import arrow, text
 from .options import spelling
 
@@ -68,8 +69,13 @@ def regions_for(result: Result, roi: Path | None) -> Chosen:
     name = result.summary["settings"]["roi"]
     if not name:
         return Chosen(Drawn(), "", [])
-    note = "it was run within regions, but does not hold their outlines; give their file to --roi to use them here"
-    return Chosen(Drawn(), "", [note])
+    if not (result.path / EMBEDDINGS).exists():
+        note = "it was run within regions, but does not hold their outlines; give their file to --roi to use them here"
+        return Chosen(Drawn(), "", [note])
+    from ..results.evidence import StoredEvidence  # brings the classifier's libraries, which most exports do without
+
+    with closing(StoredEvidence(result)) as stored:
+        return Chosen(Drawn(stored.regions.members if stored.regions else ()), name, [])
 
 
 def _read(path: Path) -> Drawn:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -6,7 +7,7 @@ from pathlib import Path
 
 import pandas
 import pytest
-from helpers import COMMAND, ROOT
+from helpers import COMMAND, ROOT, small_slide
 from layouts import half_tumour, read_rows, write_regions
 from shapely import box
 
@@ -79,6 +80,24 @@ def test_regions_that_may_be_another_slides_are_refused(cli):
     assert "applied to every result" in cli("analyse", "in", "-o", "out", "--roi", "drawn/a.geojson").err
 
 
+def test_the_regions_that_the_run_was_given(cli):
+    regions = (box(0, 0, 40, 75), "Tumor"), (box(40, 0, 90, 75), "Stroma")
+    roi = write_regions(Path("drawn/areas.geojson"), *regions, mpp=0.25)
+    result = sbc_wsi.run(small_slide(Path("a.tif")), "in", roi=roi)
+    roi.unlink()
+    assert cli("analyse", "in", "-o", "out").status == 0
+    (row,), (tumour, stroma) = read_rows(FEATURES), result.summary["regions"]
+    assert (row["tumour_from"], row["regions"]) == ("drawn", "areas.geojson")
+    assert int(row["nuclei_tumour"]) == tumour["nuclei"] > 0 and int(row["nuclei_region_Stroma"]) == stroma["nuclei"]
+    cli("export", result.path, "-o", "a.csv")
+    assert [row["region"] for row in read_rows(Path("a.csv"))].count("Stroma") == stroma["nuclei"]
+
+
+def test_a_name_that_is_not_utf_8(cli):
+    half_tumour(Path("in/a")).rename(os.fsdecode(b"in/caf\xe9"))
+    assert cli("analyse", "in", "-o", "out").status == 0 and read_rows(FEATURES)[0]["name"] == "caf?"
+
+
 def test_the_cohorts_columns_come_along_as_text(cli):
     half_tumour(Path("in/=a"), other="@x")
     Path("in/.cohort").mkdir()
@@ -131,6 +150,9 @@ def test_a_result_of_format_1_gives_all_but_the_compartments_areas(cli):
     assert row["area_mm2_tumour"] == row["density_Round_tumour_per_mm2"] == row["area_mm2_region_Tumor"] == ""
     assert int(row["nuclei_tumour"]) == (sbc_wsi.load("old").table["centroid_x_px"] < 400).sum() > 0
     assert float(row["median_nearest_um_Round_to_Spindle"]) > 0
+
+    Path("old/summary.json").write_text(json.dumps(summary | {"settings": summary["settings"] | {"roi": "roi.json"}}))
+    assert "does not hold their outlines" in cli("analyse", "old", "-o", "out").err
 
 
 def test_without_an_outline_the_glass_is_still_no_edge(tmp_path):
