@@ -21,7 +21,7 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_walkthrough_draws_its_figure(result, tmp_path, monkeypatch):
+def test_the_walkthrough_draws_its_figure_and_gets_its_features(result, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "results").symlink_to(result.path.parent)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/walkthrough.md").read_text("utf-8"), re.DOTALL)
@@ -29,3 +29,4 @@ def test_the_walkthrough_draws_its_figure(result, tmp_path, monkeypatch):
     exec("\n".join(blocks), names)
     assert names["nuclei"]["x_mm"].max() == pytest.approx(0.35, abs=0.02)
     assert Image.open("figure.png").size == (1200, 480)
+    assert names["features"].loc["slide", "nuclei_tissue"] == result.summary["nuclei"]

@@ -75,9 +75,14 @@ def definitions(columns: Sequence[Feature]) -> list[dict[str, object]]:
 def data_frame(columns: Sequence[Feature], rows: Sequence[dict[str, Any]]) -> "pandas.DataFrame":
     import pandas
 
-    table = pandas.DataFrame(rows)
+    table = pandas.DataFrame([{name: _as_utf_8(cell) for name, cell in row.items()} for row in rows])
     empty = [column.name for column in columns if column.topic in TOPICS and table[column.name].isna().all()]
     return table.astype(dict.fromkeys(empty, float))
+
+
+def _as_utf_8(cell: object) -> object:
+    """As in the file. A path may hold other bytes, which pandas cannot."""
+    return cell.encode("utf-8", "replace").decode() if isinstance(cell, str) else cell
 
 
 def _key(feature: Feature) -> object:

@@ -1,5 +1,6 @@
 """The commands that take a result's numbers elsewhere: analyse and export."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def analyse(results: tuple[Path, ...], out: Path, **chosen: Any) -> int:
     done = table[table["status"] != "failed"]
     if len(done) <= MOST_ROWS:
         figures = done[["area_mm2_tumour", "area_mm2_margin", "area_mm2_rest", "tumour_cell_fraction"]]
-        shown = figures.map("{:.3f}".format, na_action="ignore").fillna("")
+        shown = figures.map(lambda figure: "" if math.isnan(figure) else f"{figure:.3f}")
         rows = [(name, *cells) for name, cells in zip(done["name"], shown.to_numpy())]
         print_table(("Result", "Tumour mm2", "Margin mm2", "Rest mm2", "Tumour cell fraction"), rows)
     say(f"{len(done)} of {len(table)} analysed -> {out / FEATURES}, {out / PAGE}")

@@ -1,1 +1,1 @@
-"""The stored result: its table, its files, and how they are written, loaded, searched and exported."""
+"""The stored result: its table, its files, and how they are written, loaded and searched."""
