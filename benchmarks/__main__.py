@@ -8,11 +8,15 @@ import click
 
 from sbc_model.support.threads import available_cores
 
-from .cases import SUITES, Bench
+from . import cases
+from .analysis import analysis
+from .cases import Bench
+
+SUITES = {name: getattr(Bench, name) for name in cases.SUITES} | {"analysis": analysis}
 
 
 @click.command()
-@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @click.option("--data", type=click.Path(exists=True, path_type=Path), envvar="SBC_WSI_DATA", required=True)
 @click.option("--peer-python", default=sys.executable, help="A Python with TIAToolbox, if this one has none.")
 def main(suites: tuple[str, ...], data: Path, peer_python: str) -> None:
@@ -21,7 +25,7 @@ def main(suites: tuple[str, ...], data: Path, peer_python: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(data.absolute(), Path(scratch), peer_python)
         for suite in suites or SUITES:
-            for measure, figure in getattr(bench, suite)():
+            for measure, figure in SUITES[suite](bench):
                 print(f"| {measure} | {figure} |", flush=True)
 
 
