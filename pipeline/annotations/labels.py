@@ -16,6 +16,8 @@ from .regions import OF_INTEREST, is_ignored
 LARGEST_NUCLEUS_UM2 = 900
 IGNORED_POINT_UM = 3
 """A point of an ignored class stands for a disc of this radius."""
+TISSUE = "tissue"
+"""The class of a result's own tissue.geojson. It is no class of nucleus, and nobody has checked what it encloses."""
 
 UNCHECKED = "detections that you neither changed nor enclosed"
 IGNORED = "in Ignore*"
@@ -88,6 +90,7 @@ def read_labels(
     Without `regions_label`, a region's class is passed over. With `all_detections`, as for a program's output,
     nobody need have checked them.
     """
+    annotations = [found for found in annotations if found.detection or (found.class_name or "").casefold() != TISSUE]
     spelling = _spellings(annotations)
     parts = _parts(annotations, spelling, zoom, model_classes)
     is_starred = np.array([is_ignored(name) for name in parts.class_names], bool)

@@ -1,6 +1,7 @@
-"""The import script under a real Groovy, with stand-ins for QuPath."""
+"""The QuPath scripts under a real Groovy, with stand-ins for QuPath."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -30,6 +31,43 @@ new JsonSlurper().parse(new File('images.json')).each { image ->
     new GroovyShell(this.class.classLoader, qupath).evaluate(new File(args[0]))
 }
 """
+EXPORT_HARNESS = """
+def object = { name, pathClass, measurements, area = false ->
+    def roi = new Expando(isArea: { -> area }, holds: name)
+    new Expando(name: name, getPathClass: { -> pathClass }, getMeasurements: { -> measurements }, getROI: { -> roi })
+}
+def said = ['Area um^2': 30, 'Probability Dead': 0.4, 'Probability Epithelial': 0.6]
+def nuclei = [
+    object('untouched', 'Epithelial', said), object('enclosed', 'Epithelial', said), object('changed', 'Dead', said),
+    object('renamed', 'Tumor', said), object('foreign', null, [:]),
+]
+def inside = { kind, roi -> roi.holds == 'frame' ? [nuclei[1]] : nuclei }
+def qupath = new Binding(
+    getCurrentServer: { -> new Expando(getURIs: { -> [new File('a.ome.tif').toURI()] }) },
+    getAnnotationObjects: { -> [object('frame', null, [:], true), object('tissue', 'Tissue', [:], true)] },
+    getDetectionObjects: { -> nuclei },
+    getCurrentHierarchy: { -> new Expando(getObjectsForROI: inside) },
+    exportObjectsToGeoJson: { objects, path, String... options -> new File(path).text = objects*.name + [*options] },
+)
+new GroovyShell(this.class.classLoader, qupath).evaluate(new File(args[0]))
+"""
+
+
+def run_groovy(harness, script):
+    Path("harness.groovy").write_text(harness)
+    command = [require("groovy"), "-cp", ".", "harness.groovy", ROOT / "workflows/qupath" / script]
+    java = {"JAVA_HOME": str(Path(require("java")).resolve().parents[1])}
+    return subprocess.check_output(command, text=True, timeout=120, env=os.environ | java).splitlines()
+
+
+def test_the_export_has_all_that_may_be_a_label_with_its_measurements(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("qupath/lib/objects").mkdir(parents=True)
+    Path("qupath/lib/objects/PathDetectionObject.groovy").write_text(
+        "package qupath.lib.objects\nclass PathDetectionObject {}"
+    )
+    run_groovy(EXPORT_HARNESS, "export_annotations.groovy")
+    assert Path("a.geojson").read_text() == "[frame, tissue, enclosed, changed, renamed, foreign, FEATURE_COLLECTION]"
 
 
 def test_an_image_gets_only_its_own_result(tmp_path, monkeypatch):
@@ -48,9 +86,6 @@ def test_an_image_gets_only_its_own_result(tmp_path, monkeypatch):
     (tmp_path / "images.json").write_text(json.dumps([dict(zip(("path", "width", "name"), row)) for row in images]))
     (tmp_path / "qupath/lib/io").mkdir(parents=True)
     (tmp_path / "qupath/lib/io/PathIO.groovy").write_text(PATH_IO)
-    (tmp_path / "harness.groovy").write_text(HARNESS)
-    command = [require("groovy"), "-cp", ".", "harness.groovy", ROOT / "workflows/qupath/import_results.groovy"]
-    monkeypatch.setenv("JAVA_HOME", str(Path(require("java")).resolve().parents[1]))
-    lines = subprocess.check_output(command, text=True, timeout=120).splitlines()
+    lines = run_groovy(HARNESS, "import_results.groovy")
     endings = [line.removeprefix("FROM ").split()[0] for line in lines if not line.startswith("Imported")]
     assert endings == [row[3] for row in images]

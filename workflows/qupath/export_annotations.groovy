@@ -1,5 +1,5 @@
 // Saves each image's labels beside it, where `sbc-wsi train` looks for them. Choose Run > Run for project.
-// With annotations that enclose nuclei, only the detections inside them go: the ones that you have checked.
+// Imported nuclei that you have neither changed nor enclosed are not labels, so they are left out.
 
 def replaceExisting = false
 
@@ -10,11 +10,17 @@ if (target.exists() && !replaceExisting) {
     return
 }
 
+// A nucleus's probabilities show which class sbc-wsi gave it, so the measurements are exported too.
+def isAsImported = { nucleus ->
+    def probabilities = nucleus.getMeasurements().findAll { it.key.startsWith('Probability ') }
+    probabilities && probabilities['Probability ' + nucleus.getPathClass()] == probabilities.values().max()
+}
+
 def annotations = getAnnotationObjects()
 def hierarchy = getCurrentHierarchy()
-def checked = annotations
-    .findAll { it.getROI().isArea() }
+def enclosed = annotations
+    .findAll { it.getROI().isArea() && it.getPathClass()?.toString() != 'Tissue' }
     .collectMany { hierarchy.getObjectsForROI(qupath.lib.objects.PathDetectionObject, it.getROI()) } as Set
-def objects = annotations + (checked ?: getDetectionObjects())
-if (objects) exportObjectsToGeoJson(objects, target.getPath(), 'FEATURE_COLLECTION', 'EXCLUDE_MEASUREMENTS')
+def objects = annotations + getDetectionObjects().findAll { it in enclosed || !isAsImported(it) }
+if (objects) exportObjectsToGeoJson(objects, target.getPath(), 'FEATURE_COLLECTION')
 println "Exported ${objects.size()} objects of ${slide.getName()}"

@@ -74,6 +74,7 @@ CASES = {
         {0: "A", 3: "A"},
     ),
     "points on imported nuclei": ([*imported(), click(3, "A")], {3: "A"}),
+    "the same inside the result's tissue": ([*imported(), region(0, 19, "Tissue"), click(3, "A")], {3: "A"}),
     "the same with no measurements": ([*imported(measurements=False), click(3, "A")], {3: "A"}),
     "changed detections": (imported({1: "Dead", 2: "A", 3: None, 4: "Ignore*"}), {1: "Dead", 2: "A"}),
     "a new class with no measurements": (imported({2: "A"}, measurements=False), {2: "A"}),
