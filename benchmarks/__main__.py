@@ -11,8 +11,9 @@ from sbc_model.support.threads import available_cores
 from . import cases
 from .analysis import analysis
 from .cases import Bench
+from .labelled import labelled
 
-SUITES = {name: getattr(Bench, name) for name in cases.SUITES} | {"analysis": analysis}
+SUITES = {name: getattr(Bench, name) for name in cases.SUITES} | {"analysis": analysis, "labelled": labelled}
 
 
 @click.command()
