@@ -40,9 +40,9 @@ def teach(results: tuple[Path, ...], **chosen: Any) -> None:
         say("Where there are too few to tell, label more: about 30 of each class, in several places.")
     if not taught.kept_classes:
         say("Every nucleus gets one of your classes. To keep the results' classes beside them, add --keep.")
-    elif 0 in taught.examples.values():
-        say("Nuclei that are unlike your examples keep the class that they have.")
-    command = ["sbc-wsi", "classify", *map(str, results[:3]), "--model", str(chosen["out"]), "-o", "classified"]
+    elif taught.unchanged is not None:
+        say(f"Nuclei that are unlike your examples keep their class: about {taught.unchanged:.0%} of the unlabelled.")
+    command = ["sbc-wsi", "classify", *map(str, results), "--model", str(chosen["out"]), "-o", "classified"]
     say(f"Taught. Apply it with: {shlex.join(command)}")
 
 

@@ -24,6 +24,7 @@ def labelled_results(found: Sequence[Found], labels: Sequence[Path]) -> Iterator
     """Each result that has labels, with its examples. Says how each file was read."""
     for one, files in _with_files(found, labels):
         result = load(one.path)
+        result.embeddings_file()  # without them, there is no use in reading the labels
         examples = _examples(result, files)
         named = ", ".join(map(str, files))
         if labels and not len(examples.rows):

@@ -24,6 +24,9 @@ MEASURED_SPREADS = {
     "eosin_od": 0.1,
 }
 """Spreads are fixed, since a few examples cannot tell them."""
+PLACE_UM, ENOUGH_PLACES = 150, 20
+"""Neighbours have their full say once each class has examples in so many squares of this side. With fewer, they
+would tell only where the user happened to click."""
 REGIONS_WORTH = 30
 """A class's regions count for this many clicks at most, however large they are."""
 MOST_BOOST = 5
@@ -43,13 +46,18 @@ class Exercise:
     classes: np.ndarray
     """By example, an index into the classes of `start`."""
     by_region: np.ndarray
+    lessons: np.ndarray
+    """By example, the number of the result that it is in."""
+    centres_um: np.ndarray
     bystanders: np.ndarray
     """The inputs of some unlabelled nuclei, which keep the class that they have unless they look like examples."""
     their_classes: np.ndarray
 
     def fit(self, chosen: np.ndarray | slice = slice(None)) -> Classifier:
         """To all the examples, or to the `chosen`. Only the classes that have examples change."""
-        inputs, classes, spread = self.inputs[chosen], self.classes[chosen], _spread(self.start)
+        inputs, classes = self.inputs[chosen], self.classes[chosen]
+        places = np.column_stack([classes, self.lessons[chosen], self.centres_um[chosen] // PLACE_UM]).astype(int)
+        spread = _spread(self.start, _neighbours_say(places))
         labelled = np.unique(classes)
         importance = _importance(classes, self.by_region[chosen])
 
@@ -66,6 +74,12 @@ class Exercise:
         restraint = Restraint(PENALTY / importance.sum(), spread, labelled, TOLERANCE)
         start = replace(self.start, taught=tuple(sorted({*self.start.taught, *labelled.tolist()})))
         return corrected(start, inputs, allowed, importance, restraint)
+
+    def share_unchanged(self, classifier: Classifier) -> float | None:
+        """Of the unlabelled nuclei, if their classes are kept."""
+        if not len(self.bystanders):
+            return None
+        return float(np.mean(classes_by(classifier, self.bystanders) == self.their_classes))
 
 
 def going_on_from(before: Classifier, classes: Sequence[NucleusClass]) -> Classifier:
@@ -93,12 +107,18 @@ def _opinions(classifier: Classifier) -> int:
     return (classifier.weights.shape[1] - EMBEDDING_SIZE - len(MEASURED_SPREADS)) // 2
 
 
-def _spread(classifier: Classifier) -> np.ndarray:
+def _neighbours_say(places: np.ndarray) -> float:
+    """Up to 1. Each row of `places` is an example's class, then its place."""
+    _, by_class = np.unique(np.unique(places, axis=0)[:, 0], return_counts=True)
+    return float(np.minimum(by_class / ENOUGH_PLACES, 1).mean())
+
+
+def _spread(classifier: Classifier, neighbours_say: float) -> np.ndarray:
     """(1 + neighbourhoods, traits), in the order of `Evidence.traits`."""
     parts, opinions = len(classifier.weights), _opinions(classifier)
     measured = [MEASURED_SPREADS[name] for name in SIZES + LOOKS]
     own = np.concatenate([np.ones(opinions), np.full(opinions, OPINION_SPREAD), np.ones(EMBEDDING_SIZE), measured])
-    return np.stack([own, *[own * NEIGHBOURHOOD_SPREAD] * (parts - 1)], dtype=np.float32)
+    return np.stack([own, *[own * NEIGHBOURHOOD_SPREAD / neighbours_say] * (parts - 1)], dtype=np.float32)
 
 
 def _importance(classes: np.ndarray, by_region: np.ndarray) -> np.ndarray:

@@ -33,6 +33,8 @@ class Taught:
     """`results` or `places`."""
     kept_classes: bool
     """Whether the model has the results' classes too, or only those of the labels."""
+    unchanged: float | None
+    """If it has, the share of a sample of the unlabelled nuclei that keep their class."""
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -64,13 +66,15 @@ def teach(
             colours |= examples.colours
         course = prepare(lessons, colours, keep, forget=True)
     source = next(lesson.nuclei.result for lesson in lessons if len(lesson.rows))
-    taught = replace(find_network(source, model and as_typed(str(model))), classifier=course.exercise.fit())
+    classifier = course.exercise.fit()
+    taught = replace(find_network(source, model and as_typed(str(model))), classifier=classifier)
     accuracy = validate(course)
 
     target.parent.mkdir(parents=True, exist_ok=True)
     taught.save(target)
     counts = dict(zip(taught.class_names, course.counts.tolist()))
-    return Taught(target, counts, accuracy.by_class, accuracy.held_out, course.keeps_classes)
+    unchanged = course.exercise.share_unchanged(classifier)
+    return Taught(target, counts, accuracy.by_class, accuracy.held_out, course.keeps_classes, unchanged)
 
 
 def _file_for(out: Path, overwrite: bool) -> Path:

@@ -43,9 +43,6 @@ class Course(NamedTuple):
     """Lessons, ready to be learned and validated."""
 
     exercise: Exercise
-    lessons: np.ndarray
-    """By example of the exercise, the number of its lesson."""
-    centres_um: np.ndarray
     counts: np.ndarray
     """By class, the nuclei that are labelled, whether or not they were sampled."""
     keeps_classes: bool
@@ -93,10 +90,16 @@ def prepare(
             nuclei.stored.forget()
     others = np.concatenate(bystanders)
     exercise = Exercise(
-        start, np.concatenate(inputs), classes[chosen], by_region[chosen], others, classes_by(before, others)
+        start=start,
+        inputs=np.concatenate(inputs),
+        classes=classes[chosen],
+        by_region=by_region[chosen],
+        lessons=sources[chosen],
+        centres_um=np.concatenate(centres_um),
+        bystanders=others,
+        their_classes=classes_by(before, others),
     )
-    counts = np.bincount(classes, minlength=len(numbers))
-    return Course(exercise, sources[chosen], np.concatenate(centres_um), counts, keep)
+    return Course(exercise, np.bincount(classes, minlength=len(numbers)), keep)
 
 
 def _require_alike(lessons: Sequence[Lesson], keep: bool) -> None:

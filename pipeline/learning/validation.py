@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .taught_fit import classes_by
+from .taught_fit import Exercise, classes_by
 from .teaching import Course
 
 FOLDS = 4
@@ -24,8 +24,8 @@ class Accuracy(NamedTuple):
 def validate(course: Course) -> Accuracy:
     exercise, classes = course.exercise, course.exercise.classes
     labelled = np.unique(classes)
-    by_result = all(len(set(course.lessons[classes == number] % FOLDS)) > 1 for number in labelled)
-    folds = _results(course) if by_result else _places(course)
+    by_result = all(len(set(exercise.lessons[classes == number] % FOLDS)) > 1 for number in labelled)
+    folds = _results(exercise) if by_result else _places(exercise)
 
     checked, right = np.zeros((2, len(classes)), bool)
     for held, learned in folds:
@@ -43,24 +43,24 @@ def validate(course: Course) -> Accuracy:
     return Accuracy(by_class, "results" if by_result else "places")
 
 
-def _results(course: Course) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _results(exercise: Exercise) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Which examples are held out, and which are learned from."""
     for fold in range(FOLDS):
-        if (held := course.lessons % FOLDS == fold).any():
+        if (held := exercise.lessons % FOLDS == fold).any():
             yield held, ~held
 
 
-def _places(course: Course) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _places(exercise: Exercise) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each class is cut into parts along its longer side, so that a class in one corner can be checked too."""
-    classes, centres = course.exercise.classes, course.centres_um
+    classes, centres = exercise.classes, exercise.centres_um
     parts = np.empty(len(classes), int)
     for number in np.unique(classes):
         own = np.flatnonzero(classes == number)
         along = centres[own, np.ptp(centres[own], axis=0).argmax()]
-        parts[own[np.lexsort([along, course.lessons[own]])]] = np.arange(len(own)) * FOLDS // len(own)
+        parts[own[np.lexsort([along, exercise.lessons[own]])]] = np.arange(len(own)) * FOLDS // len(own)
     for part in np.unique(parts):
         held = parts == part
         near = np.zeros(len(classes), bool)
-        for lesson, (x, y) in zip(course.lessons[held], centres[held]):
-            near |= (course.lessons == lesson) & (np.hypot(centres[:, 0] - x, centres[:, 1] - y) < GAP_UM)
+        for lesson, (x, y) in zip(exercise.lessons[held], centres[held]):
+            near |= (exercise.lessons == lesson) & (np.hypot(centres[:, 0] - x, centres[:, 1] - y) < GAP_UM)
         yield held, ~near

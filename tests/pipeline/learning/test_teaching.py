@@ -96,7 +96,7 @@ def test_teach_reads_the_saved_labels_and_reports_each_class(cli, own, by_size):
     assert [(c.name, c.color) for c in load_model("sizes").classes] == [(name, (1, 2, 3)) for name in table]
 
     assert "--overwrite" in cli("teach", "results", "-o", "sizes").err
-    assert cli("teach", "results", "-o", "sizes", "--keep", "--overwrite").status == 0
+    assert "% of the unlabelled" in cli("teach", "results", "-o", "sizes", "--keep", "--overwrite").err
     assert load_model("sizes").class_names == [*own.counts, *table]
 
 
