@@ -19,7 +19,7 @@ from sbc_model.model import Classifier
 from sbc_model.spec import NucleusClass
 
 from ..errors import LabelError, ResultError
-from .class_choice import Colour, choose_classes
+from .class_choice import Colour, choose_classes, new_names
 from .taught_fit import Exercise, blank, classes_by, going_on_from
 from .teachable import Teachable
 
@@ -55,7 +55,7 @@ def learn(lessons: Sequence[Lesson], colours: Mapping[str, Colour] = {}, keep: b
 
 def keeps_classes(names: Sequence[str], before: Sequence[NucleusClass]) -> bool:
     """The classes that a result has stay, unless the labels bring two or more of their own."""
-    return len({name.casefold() for name in names} - {known.name.casefold() for known in before}) < 2
+    return len(new_names(names, before)) < 2
 
 
 def prepare(
