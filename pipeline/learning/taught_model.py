@@ -13,6 +13,7 @@ from sbc_model.support.locate import BUNDLED, FILE_NAME, RECIPE, as_typed
 
 from ..errors import ModelError, SbcError, UsageError
 from ..results.finding import Results, find_results
+from .class_choice import Colour
 from .lessons import labelled_results
 from .networks import find_network
 from .teachable import Teachable
@@ -57,7 +58,8 @@ def teach(
     `model` is the one that made the results, if it cannot be found. `keep` says whether their classes stay beside
     the labelled ones; by default they do, unless the labels have two or more new classes.
     """
-    target, colours, lessons = _file_for(Path(out), overwrite), {}, []
+    target, lessons = _file_for(Path(out), overwrite), []
+    colours: dict[str, Colour] = {}
     with ExitStack() as stack:
         for result, examples in labelled_results(find_results(results), as_paths(labels)):
             nuclei = stack.enter_context(closing(Teachable(result)))

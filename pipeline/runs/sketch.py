@@ -38,7 +38,7 @@ def sketch_tissue(tissue_file: Path, tally: Tally, classes: tuple[NucleusClass, 
     """The stored outline of the tissue, on a map in which each place has the colour of its commonest class."""
     downsample = tally.cell / PIXELS_A_CELL
     commonest = np.array([c.color for c in classes])[tally.by_place.argmax(0)]
-    colours = np.where(tally.by_place.any(0)[..., None], commonest, TISSUE_GREY).astype(np.uint8)
+    colours = np.where(tally.by_place.sum(0)[..., None] > 0, commonest, TISSUE_GREY).astype(np.uint8)
     rgb = colours.repeat(PIXELS_A_CELL, 0).repeat(PIXELS_A_CELL, 1)
     corner = np.array(tally.box[:2]) // downsample
     box = Box(0, 0, rgb.shape[1], rgb.shape[0]).moved(*corner.astype(int).tolist())
