@@ -10,11 +10,11 @@ COPIES = 100
 
 
 def analysis(bench: Bench) -> Iterator[Row]:
-    """The tissue is benign, so its glands stand in for a tumour. They give it a very long edge."""
+    """The tissue is benign, so its patches of stroma stand in for a tumour with a very long edge."""
     _, summary = bench.replay(bench.build("analysed", 24, lambda row, column: row < 16))
     title = f"`analyse`, {summary['nuclei']:,} nuclei"
     command = [*CLI, "analyse", bench.scratch / summary["name"], "-o", bench.scratch / "analysis"]
-    for case, options in {"as they are": [], "with the glands as tumour": ["--tumour", "Epithelial"]}.items():
+    for case, options in {"as they are": [], "with a tumour in many nests": ["--tumour", "Connective"]}.items():
         reading = meter([*command, *options])
         yield f"{title}, {case}", f"{reading.seconds:.1f} s, {reading.peak_gb:.2f} GB"
 
