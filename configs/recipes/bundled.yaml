@@ -2,7 +2,7 @@
 start: fast
 network: fast
 steps: 6700
-batch: 12
+batch: 8   # in each of two processes
 crop: 256
 optimiser: muon
 learning_rate: 0.0009
@@ -12,17 +12,21 @@ clip: 3
 compile: true
 
 shares:
-  consep: 0.17
-  monuseg: 0.13
+  consep: 0.18
+  monuseg: 0.14
   tnbc: 0.02
-  pannuke-sample: 0.035
-  brca-m2c: 0.06
-  atlas: 0.08
-  ocelot: 0.26
-  monusac: 0.03
-  atlas-kinds: 0.175
-  empty: 0.04
-augmentation: {zoom: 0.2, stain: 1.0, balance: 0.2, graft: 0.3}
+  pannuke-sample: 0.045
+  brca-m2c: 0.045
+  atlas: 0.06
+  ocelot: 0.25
+  monusac: 0.02
+  tumour: 0.045
+  epithelium: 0.095
+  inflammation: 0.035
+  stroma: 0.025
+  necrosis: 0.01
+  empty: 0.03
+augmentation: {zoom: 0.2, stain: 1.1, balance: 0.2, graft: 0.3}
 class_weights: {Dead: 1.5}
 label_smoothing: 0.03
 absent:

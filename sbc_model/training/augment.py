@@ -59,7 +59,7 @@ def _random_centre(sample: Sample, side: float, settings: Augmentation, rng: np.
 def _restain(rgb: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
     """Other amounts and hues of the two stains, then another scanner's saturation, contrast, cast and gamma."""
     amounts, (saturation, contrast, brightness, gamma), cast = np.split(rng.uniform(-strength, strength, 10), [3, 7])
-    stains = (1 + 0.35 * amounts[:, None]) * (MIX + rng.normal(0, 0.06 * strength, (3, 3)))
+    stains = np.exp(0.5 * amounts[:, None]) * (MIX + rng.normal(0, 0.06 * strength, (3, 3)))
     light = cv2.exp(cv2.transform(cv2.LUT(rgb, _LOGARITHMS), (UNMIX @ stains).T))
     colour = (1 + 0.4 * saturation) * np.eye(3) - 0.4 * saturation * _LUMA
     offset = -0.3 * contrast * np.mean(cv2.mean(light)[:3]) + 0.1 * brightness + 0.04 * cast

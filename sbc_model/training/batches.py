@@ -74,7 +74,11 @@ class BatchMaker:
         return batch
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Sample]:
-        return [self.samples[index] for index in rng.choice(len(self.samples), count, p=self.chances)]
+        if self.chances is None:
+            return [self.samples[index] for index in rng.choice(len(self.samples), count)]
+        # Evenly spaced draws give every batch about its share of each source, so no term of the loss rests on one tile.
+        draws = (rng.permutation(count) + rng.random(count)) / count
+        return [self.samples[index] for index in np.searchsorted(self.chances.cumsum()[:-1], draws, "right")]
 
 
 def _chances(samples: Sequence[Sample], shares: dict[str, float]) -> np.ndarray:

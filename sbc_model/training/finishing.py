@@ -1,6 +1,7 @@
 """From a trained network to a whole model: its embedding, its ranges for int8, and its classifier."""
 
 import logging
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -20,9 +21,9 @@ CALIBRATION_TILES = 96
 log = logging.getLogger("sbc_wsi")
 
 
-def finish(spec: ModelSpec, network: SBCUNet3Plus, maker: BatchMaker) -> Model:
+def finish(spec: ModelSpec, network: SBCUNet3Plus, maker: BatchMaker, most_tiles: float = math.inf) -> Model:
     recipe, device = maker.recipe, network.mean.device
-    batch = maker.batch(CALIBRATION_TILES, np.random.default_rng(recipe.seed))
+    batch = maker.batch(int(min(CALIBRATION_TILES, most_tiles)), np.random.default_rng(recipe.seed))
     fit_embedder(network.eval(), batch)
     model = Model(spec, weights_of(network))
     model = replace(model, ranges=calibrate(model, batch.rgb.to(device)))

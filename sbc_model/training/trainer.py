@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from ..datasets.samples import Sample
@@ -21,7 +20,7 @@ from ..spec import ModelSpec
 from ..support.errors import SbcError
 from ..support.locate import DEFAULT_MODEL
 from ..support.threads import available_cores, ordered_map, thread_pool
-from .batches import Batch, BatchMaker
+from .batches import BatchMaker
 from .checkpoint import Progress, load_checkpoint, save_checkpoint
 from .finishing import finish
 from .folder import CHECKPOINT, abandon, claim_folder, has_progress, has_recipe, recipe_text, write_log, write_model
@@ -60,7 +59,7 @@ def train(
         _Training(model.spec, learner, maker, validation, out).run()
         if team.leads:
             most = max(FEWEST_FINISHING_TILES, FINISHING_SHARE * expected_tiles(recipe, team.device))
-            model = finish(model.spec, learner.network, _SparingMaker(maker, most))
+            model = finish(model.spec, learner.network, maker, most)
             if recipe.start and (cause := why_lost(load_model(recipe.start), model, maker.samples, team.device)):
                 abandon(out)
                 raise SbcError(f"training failed, and no model was written: {cause}")
@@ -104,17 +103,6 @@ def _headline(scores: Row) -> Row:
     if scores.get("detection recall", 1) < LEAST_KEPT:
         shown.pop("class accuracy", None)  # of the few nuclei that are still found, it would flatter
     return shown
-
-
-class _SparingMaker(BatchMaker):
-    """Gives at most `most` tiles, however many are asked for."""
-
-    def __init__(self, maker: BatchMaker, most: float) -> None:
-        super().__init__(maker.samples, maker.recipe, maker.mpp)
-        self.most = most
-
-    def batch(self, tiles: int, rng: np.random.Generator) -> Batch:
-        return super().batch(int(min(tiles, self.most)), rng)
 
 
 class _Training:
