@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from ..annotations.overlays import COMPARTMENTS
 from .shapes import NOTHING, areas_of, around_lines, distance_to, joined, nearest_area, segments_of
 
-COMPARTMENTS = ("tumour", "margin", "rest")
 TUMOUR, MARGIN, REST = range(3)
 COLOURS = {"tumour": (200, 50, 70), "margin": (245, 180, 70), "rest": (150, 175, 205)}
 ROUNDING_UM = 0.05

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from .compartments import COMPARTMENTS
+from ..annotations.overlays import COMPARTMENTS
 from .examination import Examination
 
 

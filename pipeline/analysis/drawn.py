@@ -11,7 +11,7 @@ import pyarrow as pa
 import shapely
 
 from ..annotations.geojson import Annotation, polygons, read_annotations
-from ..annotations.regions import EVERYWHERE, Regions, is_ignored, read_regions
+from ..annotations.regions import Regions, is_ignored, read_regions
 from ..results.result import EMBEDDINGS, Result
 from ..results.table import arrow, text
 from .options import spelling
@@ -26,7 +26,6 @@ class Drawn:
     """In level-0 pixels. A region with no class goes by its name."""
 
     def __init__(self, members: Sequence[Annotation] = (), ignored: Sequence[shapely.Geometry] = ()) -> None:
-        members = [member for member in members if not _is_everywhere(member)]
         self.regions = Regions(members) if members else None
         self.ignored = shapely.union_all(ignored)
         self.areas = [member.geometry for member in members]
@@ -105,8 +104,3 @@ def _listed(points_by_label: Mapping[str, np.ndarray], count: int) -> pa.Diction
 
 def _is_to_be_left_out(found: Annotation) -> bool:
     return is_ignored(found.class_name) and not found.detection
-
-
-def _is_everywhere(member: Annotation) -> bool:
-    """What a file of nothing but ignored areas stands for."""
-    return member.geometry.bounds[2:] == EVERYWHERE.geometry.bounds[2:]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..annotations.overlays import COMPARTMENTS
 from ..results.table import MEASUREMENTS, column
-from .compartments import COMPARTMENTS
 from .drawn import by_label
 from .examination import Examination
 from .layout import in_um

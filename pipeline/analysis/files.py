@@ -14,6 +14,7 @@ from sbc_model.geometry.outlines import PRECISION
 from sbc_model.support.locks import locked
 from sbc_model.support.own_files import OwnFiles
 
+from ..annotations.overlays import overlay_properties
 from .compartments import COLOURS
 from .context import context_table
 from .examination import Examination
@@ -66,12 +67,7 @@ def _annotations(areas: dict[str, shapely.MultiPolygon], examination: Examinatio
     mpp = mpp_of(examination.layout.result)
     for name, area in areas.items():
         level0 = shapely.set_precision(shapely.transform(area, lambda xy: xy / mpp), 1 / PRECISION)
-        properties = {
-            "objectType": "annotation",
-            "name": name,
-            "classification": {"name": name.capitalize(), "color": COLOURS[name]},
-            "measurements": {"Area mm^2": area.area / 1e6},
-        }
+        properties = overlay_properties(name, COLOURS[name]) | {"measurements": {"Area mm^2": area.area / 1e6}}
         if not level0.is_empty:
             geometry = json.loads(shapely.to_geojson(level0))  # several times as quick as `mapping`
             yield {"type": "Feature", "geometry": geometry, "properties": properties}

@@ -11,13 +11,12 @@ import shapely
 
 from .detections import touched_by_user
 from .geojson import Annotation, Colour, polygons
+from .overlays import TISSUE, is_overlay
 from .regions import OF_INTEREST, is_ignored
 
 LARGEST_NUCLEUS_UM2 = 900
 IGNORED_POINT_UM = 3
 """A point of an ignored class stands for a disc of this radius."""
-TISSUE = "tissue"
-"""The class of a result's own tissue.geojson. It is no class of nucleus, and nobody has checked what it encloses."""
 
 UNCHECKED = "detections that you neither changed nor enclosed"
 IGNORED = "in Ignore*"
@@ -90,7 +89,7 @@ def read_labels(
     Without `regions_label`, a region's class is passed over. With `all_detections`, as for a program's output,
     nobody need have checked them.
     """
-    annotations = [found for found in annotations if found.detection or (found.class_name or "").casefold() != TISSUE]
+    annotations = [found for found in annotations if found.detection or not _says_nothing(found)]
     spelling = _spellings(annotations)
     parts = _parts(annotations, spelling, zoom, model_classes)
     is_starred = np.array([is_ignored(name) for name in parts.class_names], bool)
@@ -118,6 +117,11 @@ def say_left_out(left_out: Counter[str]) -> str:
     """A clause to end a sentence with, which is empty if nothing was left out."""
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
     return f"; left out: {reasons}" if reasons else ""
+
+
+def _says_nothing(drawn: Annotation) -> bool:
+    """Neither our overlays nor any outline of the tissue name a class of nucleus, or an area that somebody checked."""
+    return is_overlay(drawn) or (drawn.class_name or "").casefold() == TISSUE
 
 
 def _spellings(annotations: Sequence[Annotation]) -> dict[str, str]:

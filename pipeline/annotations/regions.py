@@ -13,6 +13,7 @@ from sbc_model.geometry.box import Box
 
 from ..errors import LabelError
 from .geojson import MAX_COORDINATE, Annotation, polygons, read_annotations
+from .overlays import TISSUE, is_overlay
 
 OF_INTEREST = "region*"
 """QuPath's class for an area to work in. It says nothing of what is there."""
@@ -76,6 +77,8 @@ def read_regions(path: Path, classes: Sequence[str] = ()) -> Regions:
         chosen = [not is_ignored(found.class_name) for found in areas]
     ignored = [found.geometry for found, kept in zip(areas, chosen) if is_ignored(found.class_name) and not kept]
     members = list(itertools.compress(areas, chosen))
+    if not classes:  # a result's own outline of the tissue would swallow the regions that were drawn on it
+        members = [found for found in members if not (is_overlay(found) and found.name == TISSUE)] or members
     if not members:
         return Regions([], shapely.union_all(ignored))
     if ignored:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from PIL import Image
 
 from .cohort import FOLDERS
 from .rendering import render
+from .scale_bar import ScaleBar, scale_bar
 
 MAP_SIZE = 560, 420
 """Twice what is shown, so that the browser smooths the edges. Flat colours keep a map to a few kilobytes."""
@@ -26,9 +26,7 @@ Colours = Mapping[str, tuple[int, int, int]]
 
 class Map(NamedTuple):
     url: str
-    bar_share: float
-    """The length of its scale bar, over its width."""
-    bar_label: str
+    bar: ScaleBar
 
 
 def draw_map(areas_um: Mapping[str, shapely.Geometry], colours: Colours) -> Map | None:
@@ -49,14 +47,7 @@ def draw_map(areas_um: Mapping[str, shapely.Geometry], colours: Colours) -> Map 
     picture, png = Image.fromarray(canvas), io.BytesIO()
     picture.putpalette([*GLASS, *(level for name in shown for level in colours.get(name, UNDIVIDED))])
     picture.save(png, "PNG")
-    bar_um = _round_length(MAP_SIZE[0] / zoom / 3)
-    label = f"{bar_um / 1000:g} mm" if bar_um >= 1000 else f"{bar_um:g} µm"
-    return Map(f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}", bar_um * zoom / MAP_SIZE[0], label)
-
-
-def _round_length(most: float) -> float:
-    power = 10.0 ** math.floor(math.log10(most))
-    return max(step * power for step in (1, 2, 5) if step * power <= most)
+    return Map(f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}", scale_bar(MAP_SIZE[0] / zoom))
 
 
 def write_analysis_page(

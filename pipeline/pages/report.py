@@ -1,6 +1,5 @@
 """A slide's report: one self-contained page that shows whether the run went well."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from ..stages.tally import Tally
 from ..stages.tissue import Tissue
 from .drawing import NUCLEUS_REACH_UM, data_url, draw_outlines, resized
 from .rendering import render
+from .scale_bar import scale_bar
 from .spots import choose_spots
 
 THUMBNAIL = 1200
@@ -51,15 +51,7 @@ def _zoom(slide: Slide, box: Box, nuclei: Lookup, tally: Tally, classes: list[di
     rgb = resized(slide.read(0, box), round(box.width * zoom), round(box.height * zoom))
     near = nuclei.within(box.grown(round(NUCLEUS_REACH_UM / tally.scale.x)))
     draw_outlines(rgb, near, box, zoom, [c["color"] for c in classes], 2)
-    return {"url": data_url(rgb), "bar": _scale_bar(box.width * tally.scale.x)}
-
-
-def _scale_bar(width_um: float) -> dict[str, Any]:
-    """The longest round length within a quarter of a picture's width, and its share of that width."""
-    decade = 10 ** math.floor(math.log10(width_um / 4))
-    length_um = max(step * decade for step in (1, 2, 5) if step * decade <= width_um / 4)
-    text = f"{length_um / 1000:g} mm" if length_um >= 1000 else f"{length_um:g} µm"
-    return {"text": text, "share": length_um / width_um}
+    return {"url": data_url(rgb), "bar": scale_bar(box.width * tally.scale.x)}
 
 
 def _overview(tissue: Tissue, tally: Tally, spots: list[Box], blurred: list[Box]) -> dict[str, Any]:
@@ -74,7 +66,7 @@ def _overview(tissue: Tissue, tally: Tally, spots: list[Box], blurred: list[Box]
         }
         for box in spots
     ]
-    url, bar = _thumbnail(tissue, tally, blurred), _scale_bar(whole.width * tally.scale.x)
+    url, bar = _thumbnail(tissue, tally, blurred), scale_bar(whole.width * tally.scale.x)
     return {"url": url, "aspect": whole.width / whole.height, "marks": marks, "bar": bar}
 
 

@@ -8,7 +8,9 @@ from shapely.geometry import mapping
 
 from sbc_model.geometry.outlines import PRECISION
 
-PROPERTIES = {"objectType": "annotation", "classification": {"name": "Tissue", "color": [0, 150, 110]}}
+from ..annotations.overlays import TISSUE, overlay_properties
+
+PROPERTIES = overlay_properties(TISSUE, (0, 150, 110))
 
 
 def write_tissue(path: Path, tissue: shapely.Geometry) -> None:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from sbc_wsi.annotations.examples import IN_DISPUTE, NO_NUCLEUS, find_examples
 from sbc_wsi.annotations.geojson import Annotation, read_annotations
 from sbc_wsi.annotations.labels import IGNORED, UNCHECKED
+from sbc_wsi.annotations.overlays import overlay_properties
 
 CENTROIDS = np.array([(20.0 + 40 * row, 200.0) for row in range(20)])
 OUTLINES = shapely.buffer(shapely.points(CENTROIDS), 12)
@@ -24,6 +25,10 @@ def click(row, name, dx=0, dy=0):
 
 def region(first, last, name=None, reach=200):
     return feature(shapely.box(40 * first, 200 - reach, 40 * last + 40, 200 + reach), name)
+
+
+def overlay(first, last, name):
+    return region(first, last) | {"properties": overlay_properties(name, (1, 2, 3))}
 
 
 def imported(changes=None, measurements=True):
@@ -75,6 +80,11 @@ CASES = {
     ),
     "points on imported nuclei": ([*imported(), click(3, "A")], {3: "A"}),
     "the same inside the result's tissue": ([*imported(), region(0, 19, "Tissue"), click(3, "A")], {3: "A"}),
+    "the same inside an analysis's compartments": (
+        [*imported(), overlay(0, 9, "tumour"), overlay(10, 19, "rest"), click(3, "A")],
+        {3: "A"},
+    ),
+    "a region of the user's own that is called as a compartment is": ([region(0, 1, "Tumour")], each(0, 1, "Tumour")),
     "the same with no measurements": ([*imported(measurements=False), click(3, "A")], {3: "A"}),
     "changed detections": (imported({1: "Dead", 2: "A", 3: None, 4: "Ignore*"}), {1: "Dead", 2: "A"}),
     "a new class with no measurements": (imported({2: "A"}, measurements=False), {2: "A"}),

@@ -1,9 +1,12 @@
+import json
+
 import pytest
 import shapely
 from helpers import feature, write_features
 
 from sbc_wsi import LabelError
 from sbc_wsi.annotations.regions import read_regions
+from sbc_wsi.results.tissue import write_tissue
 
 CLASSES = ["Tumor", "Tumor: Invasive", "Tumor: Invasive: Front", "Tumor bed", "Stroma: Tumor"]
 
@@ -31,6 +34,16 @@ FOLD = feature(shapely.box(5, 0, 20, 10), "Ignore*")
 )
 def test_ignored_regions_are_cut_out_unless_asked_for(tmp_path, features, classes, areas):
     regions = read_regions(write_features(tmp_path / "a.geojson", features), classes)
+    assert shapely.area(regions.geometries).tolist() == areas
+
+
+@pytest.mark.parametrize(
+    ("drawn", "classes", "areas"), [([TUMOUR], [], [100]), ([TUMOUR], ["Tissue"], [900]), ([FOLD], [], [750])]
+)
+def test_a_results_own_tissue_does_not_swallow_the_regions_drawn_on_it(tmp_path, drawn, classes, areas):
+    write_tissue(tmp_path / "tissue.geojson", shapely.box(0, 0, 30, 30))
+    tissue = json.loads((tmp_path / "tissue.geojson").read_text())["features"]
+    regions = read_regions(write_features(tmp_path / "a.geojson", [*tissue, *drawn]), classes)
     assert shapely.area(regions.geometries).tolist() == areas
 
 

@@ -31,8 +31,8 @@ import sbc_wsi
         (["train", "--data", ".", "-o", "m", "--mpp", "0.5"], "--mpp: only for slides"),
         (["train", "--data", ".", "-o", "m", "--annotations", "a.tif"], "--annotations: only for slides"),
         (["train", "a.tif", "-o", "m", "--train-split", "x"], "--train-split: only for --data"),
-        (["evaluate", ".", "--mpp", "0.5"], "--mpp: only for GeoJSON"),
-        (["evaluate", "a.tif", "a.tif", "--model", "fast", "--split", "x"], "--model, --split: only for"),
+        (["evaluate", ".", "--mpp", "0.5"], "--mpp: only for a slide or GeoJSON"),
+        (["evaluate", "a.tif", "a.tif", "--model", "fast", "--split", "x"], "--split: only for a labelled set"),
     ],
 )
 def test_bad_usage_is_one_line_and_status_two(cli, tmp_path, arguments, words):

@@ -8,8 +8,8 @@ from labelled import sample
 
 from sbc_model.datasets.samples import UNKNOWN
 from sbc_model.training.augment import Crop, random_crop
-from sbc_model.training.batches import collate, graft
-from sbc_model.training.recipe import Augmentation
+from sbc_model.training.batches import BatchMaker, collate, graft
+from sbc_model.training.recipe import Augmentation, Recipe
 
 
 @given(st.integers(0, 1000), st.sampled_from([0.2, 0.25, 0.5]))
@@ -32,3 +32,10 @@ def test_a_graft_brings_its_labels_and_leaves_no_nucleus_cut(seed):
     assert ((rgb[..., 0] < 200) == (instances > 0))[instances != UNKNOWN].all()
     ids, areas = np.unique(instances[instances > 0], return_counts=True)
     assert (areas >= 0.5 * batch.geometry[ids, 2].numpy()).all()
+
+
+@given(st.integers(0, 1000))
+def test_every_batch_has_about_each_sources_share(seed):
+    samples = [replace(sample(), source=source) for source in "aaaabbc"]
+    maker = BatchMaker(samples, Recipe(steps=1, shares={"a": 0.25, "b": 0.0, "c": 0.75}), 0.25)
+    assert sorted(drawn.source for drawn in maker.draw(8, np.random.default_rng(seed))) == list("aacccccc")
