@@ -12,8 +12,13 @@ from . import cases
 from .analysis import analysis
 from .cases import Bench
 from .labelled import labelled
+from .viewer import viewer
 
-SUITES = {name: getattr(Bench, name) for name in cases.SUITES} | {"analysis": analysis, "labelled": labelled}
+SUITES = {name: getattr(Bench, name) for name in cases.SUITES} | {
+    "analysis": analysis,
+    "labelled": labelled,
+    "viewer": viewer,
+}
 
 
 @click.command()

@@ -23,7 +23,7 @@ from sbc_model.spec import STANDARD_CLASSES
 from sbc_model.support.config import load_config
 from sbc_model.training.batches import BatchMaker
 from sbc_model.training.recipe import Recipe
-from sbc_wsi.pages.server import serve
+from sbc_wsi.viewer.opening import serve
 
 from . import inputs, spoiled
 from .meter import Reading, megabytes, meter
@@ -192,9 +192,10 @@ class Bench:
         with serve(loaded) as server:
             opened = time.perf_counter() - started
             Thread(target=server.serve_forever).start()
+            coarsest = server.routes.tiles.coarsest
             middle = loaded.summary["slide"]["width"] // 2
-            tiles = [f"{n}/{(middle >> n) // 512}/{(middle >> n) // 512}" for n in range(server.tiles.coarsest + 1)]
-            routes = [route for tile in tiles for route in (f"slide/{tile}", f"nuclei/{tile}/0")]
+            tiles = [f"{n}/{(middle >> n) // 512}/{(middle >> n) // 512}" for n in range(coarsest + 1)]
+            routes = [route for tile in tiles for route in (f"slide/{tile}", f"nuclei/0/{tile}")]
             times = [_seconds(lambda r=route: urllib.request.urlopen(server.url + r).read()) for route in routes]  # type: ignore[misc]
             server.shutdown()
         yield (

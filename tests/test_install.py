@@ -25,7 +25,8 @@ def test_it_installs_and_runs_elsewhere(tmp_path, source):
     assert sbc_wsi.load(tmp_path / "results/synthetic-demo").summary["nuclei"] > 500
     for shipped in (
         "sbc_configs/recipes/retrain.yaml",
-        "sbc_wsi/pages/static/viewer.js",
+        "sbc_wsi/viewer/static/main.js",
+        "sbc_wsi/viewer/templates/viewer.html",
         "sbc_model/datasets/pannuke.py",
     ):
         assert (tmp_path / "site" / shipped).exists()

@@ -1,5 +1,6 @@
 """The command that shows a result: view."""
 
+import os
 from pathlib import Path
 
 import click
@@ -14,11 +15,13 @@ from .console import say
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: a free one]")
 @click.option("--browser/--no-browser", default=True, help="Open the page.  [default: browser]")
 def view(result: Path, slide: Path | None, port: int, browser: bool) -> None:
-    """Look at a RESULT on its slide, in a browser."""
+    """Look at a RESULT on its slide, in a browser, and teach it your classes."""
+    # numpy reads this when it is imported. Its idle threads spin, on the cores that the tiles and the browser need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import webbrowser
 
-    from ..pages.server import serve
     from ..results.result import load
+    from ..viewer.opening import serve
 
     with serve(load(result), slide, port) as server:
         click.echo(server.url)

@@ -1,1 +1,1 @@
-"""Pages for people: a slide's report, a cohort's, and the viewer."""
+"""Pages that are passed on as files: a slide's report and a cohort's."""

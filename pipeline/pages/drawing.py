@@ -25,14 +25,19 @@ def draw_outlines(
     zoom: float,
     colours: Sequence[Sequence[int] | None],
     width: int,
+    classes: np.ndarray | None = None,
 ) -> None:
-    """Draw on a canvas that shows `level0_box` at `zoom`. A class with no colour is left out."""
-    outlines, class_ids = outlines_of(nuclei), column(nuclei, "class_id")
+    """Draw on a canvas that shows `level0_box` at `zoom`. A class with no colour is left out.
+
+    `classes` has an index into `colours` for each nucleus, if that is not to be its stored class.
+    """
+    outlines = outlines_of(nuclei)
+    classes = column(nuclei, "class_id") - 1 if classes is None else classes
     on_canvas = (outlines.vertices / PRECISION - (level0_box.x0, level0_box.y0)) * zoom
     points = ((on_canvas - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)  # OpenCV counts from a pixel's centre
-    for number, colour in enumerate(colours, 1):
+    for index, colour in enumerate(colours):
         if colour:
-            rings = [points[outlines.starts[i] : outlines.starts[i + 1]] for i in np.flatnonzero(class_ids == number)]
+            rings = [points[outlines.starts[i] : outlines.starts[i + 1]] for i in np.flatnonzero(classes == index)]
             cv2.polylines(canvas, rings, False, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
 
 

@@ -1,6 +1,7 @@
 """Filling the templates."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 import jinja2
@@ -9,14 +10,23 @@ UNITS = {"um": "µm", "um^2": "µm²", "mm2": "mm²"}
 PLAIN_UNIT = re.compile(r"(?<= )(um\^2|um|mm2)(?![\w.-]\w|\w)")
 
 
-def render(template: str, **values: object) -> bytes:
+def render(template: str | jinja2.Template, **values: object) -> bytes:
     """Everything that goes in is escaped, so names stay text."""
     return _environment().get_template(template).render(values).encode("utf-8", "replace")
+
+
+def template_from(source: str) -> jinja2.Template:
+    """For a page that is kept elsewhere, and builds on the templates here."""
+    return _environment().from_string(source)
 
 
 def units(text: str) -> str:
     """With µm and mm² for the plain spellings that stored files have."""
     return PLAIN_UNIT.sub(lambda found: UNITS[found[0]], text)
+
+
+def hex_colour(rgb: Sequence[int]) -> str:
+    return f"#{bytes(rgb).hex()}"
 
 
 @cache
@@ -31,5 +41,5 @@ def _environment() -> jinja2.Environment:
     environment.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"
     environment.filters["area"] = lambda mm2: f"{mm2:,.0f}" if round(mm2) >= 100 or not mm2 else f"{mm2:#.3g}"
     environment.filters["units"] = units
-    environment.filters["rgb"] = lambda colour: "#{:02x}{:02x}{:02x}".format(*colour)
+    environment.filters["rgb"] = hex_colour
     return environment

@@ -24,12 +24,13 @@ from scipy.spatial import KDTree
 from shapely.geometry import mapping, shape
 
 from sbc_model.spec import Architecture, ModelSpec
-from sbc_wsi.pages.server import serve
 from sbc_wsi.readers.formats import open_slide
 from sbc_wsi.runs.demo_slide import draw_tissue
+from sbc_wsi.viewer.opening import serve
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "sbc_wsi"]
+HOSTILE = "<img src=x onerror=alert(1)>\"'&{{7}}"
 TINY = Architecture(
     encoder="plain", encoder_widths=(8, 16, 16), skip_widths=(4, 4), decoder_widths=(8, 8), cgm="maps", cgm_width=8
 )
@@ -191,7 +192,7 @@ def blocks_done(result_folder):
 @contextmanager
 def serving(result):
     with serve(result) as server:
-        threading.Thread(target=server.serve_forever).start()
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
             yield server
         finally:
@@ -203,6 +204,16 @@ def get(server, path):
     connection.request("GET", path)
     response = connection.getresponse()
     return response.status, response.read()
+
+
+def post(server, route, body, **headers):
+    """As the viewer's page does, but for `headers`. Returns the status and the answer."""
+    usual = {"Origin": f"http://127.0.0.1:{server.server_port}", "Content-Type": "application/json"}
+    connection = http.client.HTTPConnection(*server.server_address)
+    sent = {name: value for name, value in (usual | headers).items() if value}
+    connection.request("POST", f"/{server.secret}/{route}", body if type(body) is bytes else json.dumps(body), sent)
+    response = connection.getresponse()
+    return response.status, json.load(response) if response.status != 404 else None
 
 
 def missing(what):

@@ -67,7 +67,7 @@ def test_each_scene_has_a_result_that_every_command_agrees_on(two_scenes, tmp_pa
     assert first.summary["uuid_prefix"] != second.summary["uuid_prefix"]
     assert "2 of 2" in cli("info", two_scenes).out and "2 of 2" in cli("info", second.path).out
     with serving(second) as server:
-        assert server.tiles.slide.scene == 2
+        assert server.routes.tiles.slide.scene == 2
     assert read_labelled_slide(two_scenes, second.path / "nuclei.geojson", None, 0.25).scene == 2
 
 

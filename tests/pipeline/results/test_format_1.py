@@ -54,7 +54,9 @@ def test_it_is_viewed(stored):
     with serving(stored) as server:
         for route in ("", "slide/0/0/0", "nuclei/0/0/0/0"):
             assert get(server, f"/{server.secret}/{route}")[0] == 200
-        assert json.loads(get(server, f"/{server.secret}/nucleus/{x:.2f}/{y:.2f}")[1])["id"] == 5
+        assert json.loads(get(server, f"/{server.secret}/nucleus/0/{x:.2f}/{y:.2f}")[1])["id"] == 5
+        state = json.loads(get(server, f"/{server.secret}/state/teach")[1])
+        assert not state["teaching"] and "no embeddings" in state["problem"] and "sbc-wsi run" in state["problem"]
 
 
 SAME = {"model": "model.safetensors", "precision": "float32"}

@@ -10,10 +10,10 @@ from helpers import feature, load_as_qupath, small_slide, write_features
 import sbc_wsi
 from sbc_model.inference import cpu_engine
 from sbc_model.support.locate import find_model
-from sbc_wsi.pages.server import serve
 from sbc_wsi.runs import slide_run
 from sbc_wsi.runs.workspace import Workspace
 from sbc_wsi.stages.block_store import BlockStore
+from sbc_wsi.viewer.opening import serve
 
 
 @pytest.fixture

@@ -92,16 +92,16 @@ def test_reading_a_result_never_imports_torch(result, tmp_path):
 import json, sys
 import sbc_wsi
 from sbc_wsi.cli import invoke
-from sbc_wsi.pages.server import Viewer
+from sbc_wsi.viewer.server import Viewer
 
 path = {str(result.path)!r}
 result = sbc_wsi.load(path)
 result.table, result.classes, result.instances[:9, :9].compute()
 answers = []
-routes = "", "slide/0/0/0", "nuclei/0/0/0/0", "nucleus/50.0/50.0"
-Viewer.serve_forever = lambda server: answers.extend(map(server.answer, routes))
+routes = "", "slide/0/0/0", "nuclei/0/0/0/0", "nucleus/0/50.0/50.0", "state/teach"
+Viewer.serve_forever = lambda server: answers.extend(map(server.routes.get, routes))
 commands = [["export", path, "-o", "a.csv"], ["export", path, "-o", "a.geojson"], ["view", path, "--no-browser"]]
 statuses = [invoke(command) for command in (*commands, ["info", path])]
 print(json.dumps([statuses, len(answers), "torch" in sys.modules]))
 """
-    assert printed_by(script, tmp_path) == [[0, 0, 0, 0], 4, False]
+    assert printed_by(script, tmp_path) == [[0, 0, 0, 0], 5, False]
