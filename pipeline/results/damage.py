@@ -10,8 +10,8 @@ import google_crc32c
 from sbc_model.support.marks import Mark, ends_well, last_bytes, parts_of, size_of
 
 from .geojson import HEAD
-from .masks import CHUNK, SHARD
 from .result import GEOJSON, MASKS, REPORT, TISSUE, ZIP, Result
+from .zarr_files import CHUNK, SHARD
 
 SHARD_INDEX_BYTES = 16 * (SHARD // CHUNK) ** 2
 

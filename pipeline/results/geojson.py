@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,9 +39,13 @@ def feature_lines(table: pa.Table, classes: Sequence[NucleusClass], uuid_prefix:
     for name, label in measurement_labels([c.name for c in classes]).items():
         parts += [f",{json.dumps(label)}:", numbers_text(column(table, name), MEASUREMENT_PRECISION)]
     parts.append("}}}")
-    pieces = [text([part])[0] if isinstance(part, str) else part for part in parts]
-    no_separator = text([""])[0]
-    return pc.binary_join_element_wise(*pieces, no_separator)
+    pieces = [_literal(part) if isinstance(part, str) else part for part in parts]
+    return pc.binary_join_element_wise(*pieces, _literal(""))
+
+
+@lru_cache
+def _literal(string: str) -> pa.Scalar:
+    return text([string])[0]
 
 
 class GeoJsonWriter:

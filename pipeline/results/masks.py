@@ -1,7 +1,7 @@
 """Instance and class masks as OME-Zarr, painted from the outlines, so that the two cannot disagree.
 
-The zarr library writes the metadata, but shards are put together here: it holds the GIL for each chunk and would read
-through the glass, where this touches only chunks with nuclei and lets every core compress.
+The zarr library is not used: it holds the GIL for each chunk and would read through the glass, where this touches only
+chunks with nuclei and lets every core compress.
 """
 
 import shutil
@@ -11,11 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import google_crc32c
 import numpy as np
 import pyarrow as pa
-import zarr
-from zarr.codecs import ZstdCodec
 
 from sbc_model.geometry.box import Box
 from sbc_model.geometry.outlines import Outlines
@@ -23,14 +20,11 @@ from sbc_model.spec import NucleusClass
 from sbc_model.support.marks import parts_of
 
 from ..readers.scale import Scale
+from .zarr_files import CHUNK, SHARD, ZSTD_LEVEL, shard_bytes, write_array, write_group
 
-CHUNK = 512
-SHARD = 8 * CHUNK
-NO_CHUNK = 2**64 - 1
 LEVEL_FACTOR = 4
 NUCLEI_AT_ONCE = 8000
 DTYPES = {"instances": "uint32", "classes": "uint8"}
-ZSTD_LEVEL = 1
 
 
 class Shard(NamedTuple):
@@ -71,24 +65,15 @@ class MaskWriter:
 
     def write_metadata(self, scale: Scale, classes: Sequence[NucleusClass], format_version: int) -> None:
         attributes = _ome({"labels": list(DTYPES)}) | {"sbc-wsi": {"format_version": format_version}}
-        root = zarr.create_group(self.path, attributes=attributes)
+        write_group(self.path, attributes)
         axes = [{"name": axis, "type": "space", "unit": "micrometer"} for axis in "yx"]
         datasets = [_dataset(level, scale) for level in range(len(self.levels))]
         for name, dtype in DTYPES.items():
             multiscale = {"name": name, "axes": axes, "datasets": datasets, "type": "nearest"}
             legend = _legend(classes) if name == "classes" else {}
-            group = root.create_group(name, attributes=_ome({"multiscales": [multiscale], "image-label": legend}))
+            write_group(self.path / name, _ome({"multiscales": [multiscale], "image-label": legend}))
             for level, bounds in enumerate(self.levels):
-                group.create_array(
-                    str(level),
-                    shape=(bounds.height, bounds.width),
-                    dtype=dtype,
-                    chunks=(CHUNK, CHUNK),
-                    shards=(SHARD, SHARD),
-                    compressors=ZstdCodec(level=ZSTD_LEVEL),
-                    fill_value=0,
-                    dimension_names=("y", "x"),
-                )
+                write_array(self.path / name / str(level), bounds.height, bounds.width, dtype)
 
     def copy_instances(self, masks: Path) -> None:
         """Only their contents, since a finished result may have been made read-only."""
@@ -110,7 +95,7 @@ class MaskWriter:
             if compressed:
                 row = self.path / name / str(shard.level) / "c" / str(shard.box.y0 // SHARD)
                 row.mkdir(parents=True, exist_ok=True)
-                (row / str(shard.box.x0 // SHARD)).write_bytes(_shard_bytes(compressed))
+                (row / str(shard.box.x0 // SHARD)).write_bytes(shard_bytes(compressed))
 
     def _paint(self, cell: Box, step: int, numbers: list[int]) -> dict[str, np.ndarray]:
         """One chunk of each mask, from these blocks; nothing if they have no nuclei there."""
@@ -118,11 +103,10 @@ class MaskWriter:
         level0_box = cell.scaled(step, step)
         touching = (part for number in numbers if (part := self.load(number).touching(level0_box)))
         for parts in _in_groups(touching):  # a coarse chunk can span the slide
-            outlines = Outlines.join([part.outlines for part in parts])
-            for name in self.to_paint:
-                values = np.concatenate([getattr(part, name) for part in parts])
-                canvas = outlines.paint(values, cell, step)
-                canvases[name] = np.where(canvas, canvas, canvases[name]) if name in canvases else canvas
+            runs = Outlines.join([part.outlines for part in parts]).runs(cell, step)
+            canvases = canvases or {name: np.zeros((CHUNK, CHUNK), DTYPES[name]) for name in self.to_paint}
+            for name, canvas in canvases.items():
+                runs.fill(canvas, np.concatenate([getattr(part, name) for part in parts]))
         return canvases
 
 
@@ -147,16 +131,6 @@ def _by_cell(reaches: Sequence[Box], numbers: Iterable[int], step: int, side: in
         for cell in reaches[number].coarser(step).cells(side, side):
             by_cell[cell].append(number)
     return by_cell
-
-
-def _shard_bytes(chunks: dict[int, pa.Buffer]) -> bytes:
-    """Zarr 3's sharding codec: the chunks, then each one's offset and length, then that index's checksum."""
-    lengths = np.array([chunk.size for chunk in chunks.values()])
-    offsets = lengths.cumsum() - lengths
-    index = np.full(((SHARD // CHUNK) ** 2, 2), NO_CHUNK, "<u8")
-    index[list(chunks)] = np.stack([offsets, lengths], axis=1)
-    checksum = google_crc32c.value(index.tobytes()).to_bytes(4, "little")
-    return b"".join([*chunks.values(), index.tobytes(), checksum])
 
 
 def _ome(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +13,10 @@ import pyarrow.parquet as pq
 import shapely
 
 from sbc_model.geometry.outlines import PRECISION, Outlines
+from sbc_model.support.kernels import kernel
 
 from .result import FORMAT_VERSION
-from .table import CENTROID, binary, outlines_of, with_outlines
+from .table import CENTROID, outlines_of, ragged, with_outlines
 
 ROW_GROUP = 16_000
 """Rows that lie together on the slide; a region is read from the few groups whose centroids' ranges touch it."""
@@ -27,15 +29,41 @@ GEO = {
     "primary_column": "geometry",
     "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Polygon"], "crs": None}},
 }
+WKB_HEAD = np.frombuffer(struct.pack("<BII", 1, 3, 1), np.uint8)
+"""Little-endian; a polygon; of one ring."""
 
 
 def to_geometry(table: pa.Table) -> pa.Table:
     """Replace the outlines with well-known binary."""
     outlines = outlines_of(table)
-    offsets = outlines.starts, np.arange(len(outlines) + 1)  # of each ring's vertices, and of each polygon's one ring
-    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, outlines.vertices / PRECISION, offsets)
-    wkb = shapely.to_wkb(polygons)
-    return table.drop_columns("outline").append_column("geometry", binary(wkb))
+    wkb = ragged(pa.binary(), *_polygons_wkb(outlines.vertices, outlines.starts))
+    return table.drop_columns("outline").append_column("geometry", wkb)
+
+
+@kernel
+def _polygons_wkb(vertices: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each polygon starts, and their bytes: the head, the number of vertices, and the coordinates."""
+    coordinates = np.empty(2 * len(vertices))
+    for v in range(len(vertices)):
+        coordinates[2 * v], coordinates[2 * v + 1] = vertices[v, 0] / PRECISION, vertices[v, 1] / PRECISION
+    coordinate_bytes = coordinates.view(np.uint8)
+    offsets = np.zeros(len(starts), np.int64)
+    out = np.empty((len(WKB_HEAD) + 4) * (len(starts) - 1) + len(coordinate_bytes), np.uint8)
+    for ring in range(len(starts) - 1):
+        first, stop = starts[ring], starts[ring + 1]
+        at = _append(out, offsets[ring], WKB_HEAD)
+        for byte in range(4):
+            out[at + byte] = (stop - first) >> 8 * byte & 255
+        offsets[ring + 1] = _append(out, at + 4, coordinate_bytes[16 * first : 16 * stop])
+    return offsets, out
+
+
+@kernel
+def _append(out: np.ndarray, at: int, more: np.ndarray) -> int:
+    room = out[at:]
+    for index in range(len(more)):
+        room[index] = more[index]
+    return at + len(more)
 
 
 def from_geometry(table: pa.Table) -> pa.Table:

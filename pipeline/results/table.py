@@ -95,12 +95,8 @@ def matrix(table: pa.Table, name: str, dtype: type[np.generic]) -> np.ndarray:
 
 
 def text(strings: Sequence[str]) -> pa.Array:
-    return binary([string.encode() for string in strings]).cast(pa.string())
-
-
-def binary(values: Sequence[bytes]) -> pa.Array:
-    offsets = np.cumsum([0, *map(len, values)])
-    return ragged(pa.binary(), offsets, b"".join(values))
+    encoded = [string.encode() for string in strings]
+    return ragged(pa.string(), np.cumsum([0, *map(len, encoded)]), b"".join(encoded))
 
 
 def ragged(kind: pa.DataType, offsets: np.ndarray, data: bytes | np.ndarray) -> pa.Array:

@@ -81,9 +81,10 @@ def make_result(
         outputs.write(blocks, pool, predictor.cores)
     opened.identity.check_unchanged()
     with stopwatch.stage("write"):
-        write_tissue(staged / TISSUE, tissue.outline_in(tally.analysed(slide.bounds)))
+        counted = tissue.outline_in(tally.analysed(slide.bounds))
+        write_tissue(staged / TISSUE, counted)
 
-    figures = tally.summary(tissue, slide.bounds)
+    figures = tally.summary(tissue, counted, slide.bounds)
     figures["warnings"] = judge(inspection, tissue, figures, model, scale)
     summary = summarise(opened, plan, predictor, figures, resumed)
     with stopwatch.stage("report"), closing(Lookup(staged / PARQUET)) as nuclei:

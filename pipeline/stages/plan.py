@@ -26,8 +26,11 @@ from .tissue import Tissue
 BAND = 8192
 """Blocks run in rows across a band this wide, then down it, so the tiles that wait for the next row never grow with
 the slide. The few columns of tiles between bands are predicted twice."""
-MOST_INSPECTED = 2000
-"""Tiles, about. More would not change the verdict on a slide's focus or stain."""
+RIM = 0.25
+"""The outer share of an overlap, in which a tile's weight in the blend is under a tenth."""
+ALL_INSPECTED = 250
+"""Up to this many tiles, all are inspected. Beyond, their number grows as the cube root of the slide's: a few hundred
+settle the verdict on focus and stain, and the rest only refine the map of what is blurred."""
 
 
 class Step(NamedTuple):
@@ -67,7 +70,7 @@ class Plan:
     @cached_property
     def inspection_step(self) -> int:
         """One tile in this many, each way, has its pixels inspected."""
-        return max(math.ceil(math.sqrt(self.tile_count / MOST_INSPECTED)), 1)
+        return max(math.ceil(math.cbrt(self.tile_count / ALL_INSPECTED)), 1)
 
     def inspected(self, step: Step) -> list[Tile]:
         """Those of a block's tiles whose pixels it inspects, and no other block does."""
@@ -153,12 +156,16 @@ def _wanted_tiles(
     """By tile: whether it has tissue and, if there are regions, is within `level0_margin` of one."""
     surveyed = tissue.overview.level0_box().scaled(1 / frame.scale_x, 1 / frame.scale_y) & grid.bounds
     span = grid.span(surveyed)
-    top, left = np.mgrid[span] * grid.stride
+    rows, columns = np.mgrid[span]
+    top, left = rows * grid.stride, columns * grid.stride
     boxes = np.stack([left, top, left + TILE, top + TILE], axis=-1)
-    level0_boxes = boxes * (frame.scale_x, frame.scale_y, frame.scale_x, frame.scale_y)
-    keep = tissue.touches(level0_boxes)
+    # In the rim of its overlap with a neighbour, a tile has next to no say.
+    has_neighbour = np.stack([columns > 0, rows > 0, columns < grid.shape[1] - 1, rows < grid.shape[0] - 1], axis=-1)
+    boxes_with_say = boxes + has_neighbour * (1, 1, -1, -1) * grid.overlap * RIM
+    to_level0 = frame.scale_x, frame.scale_y, frame.scale_x, frame.scale_y
+    keep = tissue.touches(boxes_with_say * to_level0)
     if regions:
-        keep[keep] = regions.near(level0_boxes[keep], level0_margin)
+        keep[keep] = regions.near(boxes[keep] * to_level0, level0_margin)
     wanted = np.zeros(grid.shape, bool)
     wanted[span] = keep
     return wanted

@@ -56,13 +56,14 @@ class Tally:
         slide = shapely.box(*level0_bounds)
         return self.regions.union & slide if self.regions else slide
 
-    def summary(self, tissue: Tissue, level0_bounds: Box) -> dict[str, Any]:
+    def summary(self, tissue: Tissue, counted: shapely.Geometry, level0_bounds: Box) -> dict[str, Any]:
+        """`counted` is the tissue in the part that is analysed."""
         slide = shapely.box(*level0_bounds)
-        whole = self._figures(self.counts, self._mm2(tissue.pixels_in(self.analysed(level0_bounds))))
+        whole = self._figures(self.counts, self._mm2(counted.area))
         regions = []
         for region, counts in zip(self.regions.members if self.regions else [], self.by_region):
             about = {"name": region.name, "class": region.class_name, "area_mm2": self._mm2(region.geometry.area)}
-            regions.append(about | self._figures(counts, self._mm2(tissue.pixels_in(region.geometry & slide))))
+            regions.append(about | self._figures(counts, self._mm2(tissue.outline_in(region.geometry & slide).area)))
         return whole | {"regions": regions}
 
     def recounted(self, summary: dict[str, Any]) -> dict[str, Any]:

@@ -7,8 +7,11 @@ import cv2
 import numpy as np
 import shapely
 
+from sbc_model.geometry.box import Box
+
 from ..readers.glass import Glass
 from ..readers.overview import Overview
+from ..readers.pyramid import ROUNDING
 from ..readers.scale import Scale
 from ..readers.slide import not_rgb
 from .ink import ink_colours, marks_at_tissue, pen_marks
@@ -25,7 +28,6 @@ STAINED_SHARE, DIRT_UM2 = 0.1, 50_000
 """A fragment with less of a stain's colour than the one is dirt, unless it is larger than the other."""
 NO_GLASS = (250, 250, 250)
 SAMPLE_PIXELS = 500_000
-SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
@@ -50,33 +52,27 @@ class Tissue:
 
     def outline_in(self, area: shapely.Geometry) -> shapely.Geometry:
         """The tissue in an area of the slide, in level-0 pixels."""
-        corner = self.overview.box[:2]
-        return shapely.transform(outline(self.mask), lambda xy: (xy + corner) * self.overview.downsample) & area
+        box, downsample = self.overview.box, self.overview.downsample
+        if area.area == 0:
+            return shapely.MultiPolygon()
+        wanted = Box(*area.bounds).scaled(1 / downsample, 1 / downsample)
+        window = wanted & box
+        if window.empty:
+            return shapely.MultiPolygon()
+        # A pyramid's level may end a little short of the slide.
+        short = min(wanted.y1 - window.y1, ROUNDING), min(wanted.x1 - window.x1, ROUNDING)
+        mask = np.pad(self.mask[window.within(box)], ((0, short[0]), (0, short[1])), "edge")
+        return shapely.transform(outline(mask), lambda xy: (xy + window[:2]) * downsample) & area
 
     def touches(self, level0_boxes: np.ndarray) -> np.ndarray:
-        """Which of the boxes (..., 4) have tissue in them or within a pixel of the overview."""
+        """Which of the boxes (..., 4) have any part of a pixel of tissue in them."""
         box = self.overview.box
         corners = level0_boxes / self.overview.downsample - (box.x0, box.y0, box.x0, box.y0)
-        grown = corners + np.array([-1, -1, 2, 2])  # a pixel each way, and one more so that the far sides round up
-        inside = grown.clip(0, (box.width, box.height, box.width, box.height)).astype(int)
+        whole_pixels = np.concatenate([np.floor(corners[..., :2]), np.ceil(corners[..., 2:])], axis=-1)
+        inside = whole_pixels.clip(0, (box.width, box.height, box.width, box.height)).astype(int)
         x0, y0, x1, y1 = np.moveaxis(inside, -1, 0)
         sums = cv2.integral(self.mask)
         return sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0] > 0
-
-    def pixels_in(self, area: shapely.Geometry) -> float:
-        """The level-0 pixels of tissue in an area of the slide: its own size, times its share of tissue."""
-        if area.area == 0:
-            return 0.0
-        box = self.overview.box
-        local = shapely.transform(area, lambda xy: xy / self.overview.downsample - (box.x0, box.y0))
-        x0, y0, x1, y1 = np.array(local.bounds).astype(int).clip(0, (box.width - 1, box.height - 1) * 2)
-        window = self.mask[y0 : y1 + 1, x0 : x1 + 1]
-        rings = shapely.get_rings(shapely.get_parts(local))
-        from_pixel_centres = [shapely.get_coordinates(ring) - (x0, y0) - 0.5 for ring in rings]
-        fixed_point = [(ring * 2**SUBPIXEL_BITS).astype(np.int32) for ring in from_pixel_centres]
-        inside = cv2.fillPoly(np.zeros_like(window), fixed_point, (1,), shift=SUBPIXEL_BITS)
-        share = cv2.mean(window, inside if inside.any() else None)[0]
-        return area.area * share
 
 
 def find_tissue(overview: Overview, scale: Scale, glass: Glass) -> Tissue:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,20 @@ from .box import Box
 PRECISION = 100
 """Vertices are whole hundredths of a pixel, the grid that QuPath snaps to."""
 TINY_AREA = 12
+A_LAYER = 2**32
+"""More than the pixels of any image that is painted."""
+
+
+class Runs(NamedTuple):
+    """Stretches of an image's rows, in the order in which they are painted."""
+
+    rings: np.ndarray
+    ends: np.ndarray
+    """(runs, 2): the first pixel and the one after the last, counted row by row."""
+
+    def fill(self, canvas: np.ndarray, values: np.ndarray) -> None:
+        """Give each run its ring's value, on a canvas that is an array of its own."""
+        _fill(canvas.reshape(-1), self.ends, values.take(self.rings))
 
 
 @dataclass(frozen=True)
@@ -49,93 +63,92 @@ class Outlines:
         return self.from_counts(self.vertices.take(rows, axis=0), counts)
 
     @cached_property
-    def _bounds(self) -> tuple[np.ndarray, ...]:
-        """Each ring's left, top, right and bottom."""
-        x, y = np.ascontiguousarray(self.vertices.T)
-        firsts = self.starts[:-1]
-        left, right = np.minimum.reduceat(x, firsts), np.maximum.reduceat(x, firsts)
-        top, bottom = np.minimum.reduceat(y, firsts), np.maximum.reduceat(y, firsts)
-        return left, top, right, bottom
-
-    @cached_property
-    def _largest_first(self) -> tuple[np.ndarray, np.ndarray]:
-        """The areas, and an order that does not depend on that of the rings."""
-        areas = _areas(self.vertices, self.starts)
-        first_x, first_y = self.vertices.take(self.starts[:-1], axis=0).T
-        return areas, np.lexsort((first_x, first_y, -areas))
+    def _extents(self) -> np.ndarray:
+        """(5, n): each ring's left, top, right, bottom and doubled area."""
+        return _extents(self.vertices, self.starts)
 
     def touching(self, box: Box) -> np.ndarray:
         """The indices of the rings whose bounds touch `box`."""
-        left, top, right, bottom = self._bounds
-        x0, y0, x1, y1 = np.array(box) * PRECISION
+        left, top, right, bottom, _ = self._extents
+        x0, y0, x1, y1 = (side * PRECISION for side in box)
         return np.flatnonzero((left <= x1) & (right >= x0) & (top <= y1) & (bottom >= y0))
 
     def paint(self, values: np.ndarray, box: Box, step: float = 1.0) -> np.ndarray:
-        """An image of `box` in which pixels, `step` wide, take the value of the ring around their centre.
-
-        Smaller rings lie on top, and at a step of 1 or less no ring is left without a pixel.
-        """
+        """An image of `box` in which pixels, `step` wide, take the value of the ring around their centre."""
         canvas = np.zeros((box.height, box.width), values.dtype)
-        areas, order = self._largest_first
-        tiny = (areas < TINY_AREA * (step * PRECISION) ** 2) & (step <= 1)
-        _paint(canvas, self.vertices, self.starts, np.array(values), order, tiny, box.x0, box.y0, step * PRECISION)
+        self.runs(box, step).fill(canvas, values)
         return canvas
 
+    def runs(self, box: Box, step: float = 1.0) -> Runs:
+        """What `paint` fills. Smaller rings lie on top, and at a step of 1 or less no ring is left without a pixel."""
+        left, top, _, _, doubled_areas = self._extents
+        order = np.lexsort((left, top, -doubled_areas))  # which does not depend on that of the rings
+        unit = float(step * PRECISION)
+        tiny = (doubled_areas < 2 * TINY_AREA * unit**2) & (step <= 1)
+        crossings = _crossings(self.vertices, self.starts, order, tiny, Box(*map(int, box)), unit)
+        crossings.sort()  # now each two are the ends of a run
+        layers = crossings[::2] // A_LAYER
+        return Runs(order.take(layers // 2), crossings.astype(np.uint32).reshape(-1, 2))
+
 
 @kernel
-def _areas(vertices: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    areas = np.zeros(len(starts) - 1)
-    for ring in range(len(areas)):
+def _extents(vertices: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    extents = np.empty((5, len(starts) - 1), np.int64)
+    for ring in range(len(starts) - 1):
+        points = vertices[starts[ring] : starts[ring + 1]]
+        left = right = last_x = np.int64(points[0, 0])
+        top = bottom = last_y = np.int64(points[0, 1])
         twice = 0
-        for v in range(starts[ring], starts[ring + 1] - 1):
-            twice += (np.int64(vertices[v, 0]) + vertices[v + 1, 0]) * (vertices[v + 1, 1] - vertices[v, 1])
-        areas[ring] = abs(twice) / 2
-    return areas
+        for v in range(len(points)):
+            x, y = np.int64(points[v, 0]), np.int64(points[v, 1])
+            left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+            twice += int((x + last_x) * (y - last_y))
+            last_x, last_y = x, y
+        extents[0, ring], extents[1, ring], extents[2, ring], extents[3, ring] = left, top, right, bottom
+        extents[4, ring] = abs(twice)
+    return extents
 
 
 @kernel
-def _paint(
-    canvas: np.ndarray,
-    vertices: np.ndarray,
-    starts: np.ndarray,
-    values: np.ndarray,
-    order: np.ndarray,
-    tiny: np.ndarray,
-    x0: int,
-    y0: int,
-    unit: float,
-) -> None:
-    """Fill each ring row by row, between the columns at which its edges cross the middle of the row."""
-    height, width = canvas.shape
-    crossings = np.empty(len(vertices), np.int64)
+def _crossings(
+    vertices: np.ndarray, starts: np.ndarray, order: np.ndarray, tiny: np.ndarray, box: Box, unit: float
+) -> np.ndarray:
+    """The pixels at which edges cross the middles of rows, each plus its layer times A_LAYER.
+
+    The rings, in `order`, have two layers each. The upper is for the one pixel that a tiny ring is sure of.
+    """
+    width, height = box.x1 - box.x0, box.y1 - box.y0
+    rows = np.empty(len(vertices), np.int64)  # the first row below each vertex
+    for v in range(len(vertices)):
+        rows[v] = min(max(math.ceil(vertices[v, 1] / unit - 0.5) - box.y0, 0), height)
+    most = 2 * len(order)
     for ring in order:
-        first, last = starts[ring], starts[ring + 1] - 1
-        top = bottom = vertices[first, 1]
+        for v in range(starts[ring], starts[ring + 1] - 1):
+            most += abs(rows[v + 1] - rows[v])
+
+    crossings, count = np.empty(most, np.int64), 0
+    for place, ring in enumerate(order):
+        first, last, layer = starts[ring], starts[ring + 1] - 1, 2 * place * A_LAYER
         sum_x = sum_y = 0.0
         for v in range(first, last):
-            top, bottom = min(top, vertices[v, 1]), max(bottom, vertices[v, 1])
-            sum_x, sum_y = sum_x + vertices[v, 0], sum_y + vertices[v, 1]
-        top_row = math.ceil(top / unit - 0.5) - y0
-        end_row = math.ceil(bottom / unit - 0.5) - y0
-        for row in range(max(top_row, 0), min(end_row, height)):
-            y = (row + y0 + 0.5) * unit
-            count = 0
-            for v in range(first, last):
-                ax, ay, bx, by = vertices[v, 0], vertices[v, 1], vertices[v + 1, 0], vertices[v + 1, 1]
-                if (ay <= y) != (by <= y):
-                    x = ax + (y - ay) * (bx - ax) / (by - ay)
-                    column = math.ceil(x / unit - 0.5) - x0
-                    at = count  # an insertion that keeps the crossings sorted
-                    while at and crossings[at - 1] > column:
-                        crossings[at] = crossings[at - 1]
-                        at -= 1
-                    crossings[at] = column
-                    count += 1
-            for pair in range(0, count, 2):
-                for column in range(max(crossings[pair], 0), min(crossings[pair + 1], width)):
-                    canvas[row, column] = values[ring]
+            ax, ay, bx, by = vertices[v, 0], vertices[v, 1], vertices[v + 1, 0], vertices[v + 1, 1]
+            sum_x, sum_y = sum_x + ax, sum_y + ay
+            for row in range(min(rows[v], rows[v + 1]), max(rows[v], rows[v + 1])):
+                x = ax + ((row + box.y0 + 0.5) * unit - ay) * (bx - ax) / (by - ay)
+                column = min(max(math.ceil(x / unit - 0.5) - box.x0, 0), width)
+                crossings[count] = layer + row * width + column
+                count += 1
         if tiny[ring]:
-            row = math.floor(sum_y / (last - first) / unit) - y0
-            column = math.floor(sum_x / (last - first) / unit) - x0
+            row = math.floor(sum_y / (last - first) / unit) - box.y0
+            column = math.floor(sum_x / (last - first) / unit) - box.x0
             if 0 <= row < height and 0 <= column < width:
-                canvas[row, column] = values[ring]
+                crossings[count] = layer + A_LAYER + row * width + column
+                crossings[count + 1] = crossings[count] + 1
+                count += 2
+    return crossings[:count]
+
+
+@kernel
+def _fill(pixels: np.ndarray, ends: np.ndarray, values: np.ndarray) -> None:
+    for run in range(len(ends)):
+        pixels[ends[run, 0] : ends[run, 1]] = values[run]

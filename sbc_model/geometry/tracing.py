@@ -54,17 +54,19 @@ def _survey(labels: np.ndarray, rgb: np.ndarray, count: int) -> tuple[np.ndarray
     height, width = labels.shape
     edges = 0
     for y in range(height):
+        row, colours = labels[y], rgb[y]
         x = 0
         while x < width:
-            label, start = labels[y, x], x
+            label, start = row[np.uint64(x)], x  # an unsigned index saves the test for one that counts from the end
             if label == 0:
                 x += 1
                 continue
             red = green = blue = 0.0
-            while x < width and labels[y, x] == label:
-                red += OPTICAL_DENSITY[rgb[y, x, 0]]
-                green += OPTICAL_DENSITY[rgb[y, x, 1]]
-                blue += OPTICAL_DENSITY[rgb[y, x, 2]]
+            while x < width and row[np.uint64(x)] == label:
+                at = np.uint64(x)
+                red += OPTICAL_DENSITY[colours[at, 0]]
+                green += OPTICAL_DENSITY[colours[at, 1]]
+                blue += OPTICAL_DENSITY[colours[at, 2]]
                 x += 1
             i = label - 1
             if extents[i, AREA] == 0:

@@ -18,7 +18,7 @@ import sbc_wsi
 from sbc_model.geometry.box import Box
 from sbc_wsi.readers.formats import open_slide
 from sbc_wsi.readers.tiff import TiffSlide
-from sbc_wsi.results import geojson, masks, parquet
+from sbc_wsi.results import geojson, masks, parquet, zarr_files
 from sbc_wsi.stages import plan
 
 
@@ -82,8 +82,9 @@ def test_other_libraries_open_the_outputs(result):
 @pytest.mark.parametrize("block", [256, 400, 1024])
 def test_the_block_size_does_not_change_the_nuclei(result, slide, tmp_path, monkeypatch, block):
     monkeypatch.setattr(plan, "BAND", 600)
-    monkeypatch.setattr(masks, "CHUNK", 128)
-    monkeypatch.setattr(masks, "SHARD", 256)
+    for module in (masks, zarr_files):
+        monkeypatch.setattr(module, "CHUNK", 128)
+        monkeypatch.setattr(module, "SHARD", 256)
     monkeypatch.setattr(parquet, "ROW_GROUP", 50)
     other = sbc_wsi.run(slide, tmp_path, block=block)
     assert without_ids(other).equals(without_ids(result))

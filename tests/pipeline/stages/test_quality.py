@@ -88,9 +88,9 @@ def shaded(result, colour):
     return [np.mean(half[..., high] - half[..., low] > 90) for half in np.array_split(picture, 2, axis=1)]
 
 
-@pytest.mark.parametrize("most_inspected", [2000, 4])
-def test_the_report_shows_where_the_blur_is(real, tmp_path, monkeypatch, most_inspected):
-    monkeypatch.setattr(plan, "MOST_INSPECTED", most_inspected)
+@pytest.mark.parametrize("all_inspected", [250, 2])
+def test_the_report_shows_where_the_blur_is(real, tmp_path, monkeypatch, all_inspected):
+    monkeypatch.setattr(plan, "ALL_INSPECTED", all_inspected)
     left, right = shaded(run(tmp_path, half_blurred(real), block=256), BLUR_COLOUR)
     assert left > 0.5 and right < 0.15
 

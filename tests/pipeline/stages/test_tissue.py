@@ -8,12 +8,16 @@ from hypothesis.extra.numpy import arrays
 
 import sbc_wsi
 from sbc_model.geometry.box import Box
+from sbc_model.inference.nuclei import Frame
+from sbc_model.model import load_model
 from sbc_wsi.readers.formats import open_slide
 from sbc_wsi.readers.glass import Glass
 from sbc_wsi.readers.overview import Overview
 from sbc_wsi.readers.scale import Scale
+from sbc_wsi.settings import Settings
 from sbc_wsi.stages.masks import outline
-from sbc_wsi.stages.tissue import find_tissue
+from sbc_wsi.stages.plan import make_plan
+from sbc_wsi.stages.tissue import Tissue, all_tissue, find_tissue
 
 
 def mask_of(rgb):
@@ -146,7 +150,29 @@ def test_the_tissue_file_is_what_densities_are_over(white, tmp_path):
     part = sbc_wsi.run(white.summary["slide"]["path"], tmp_path, roi=roi)
     assert region.buffer(0.02).contains(load_tissue(part))
     for result in (white, part):
-        assert load_tissue(result).area / 16e6 == pytest.approx(result.summary["tissue_area_mm2"], rel=0.03)
+        assert load_tissue(result).area / 16e6 == pytest.approx(result.summary["tissue_area_mm2"], rel=1e-4)
+    assert part.summary["regions"][0]["tissue_area_mm2"] == part.summary["tissue_area_mm2"]
+
+
+def test_glass_in_the_overviews_last_pixels_takes_nothing_from_the_area(tmp_path):
+    rgb = np.pad(drawing(300, 300, 0, False).rgb, ((0, 101), (0, 101), (0, 0)), constant_values=243)
+    result = sbc_wsi.run(write_slide(tmp_path / "odd.tif", rgb), tmp_path)
+    assert load_tissue(result).area / 16e6 == pytest.approx(result.summary["tissue_area_mm2"], rel=1e-4)
+
+
+def test_tissue_reaches_the_slides_edge_where_a_level_ends_short_of_it():
+    tissue = all_tissue(Overview(glass(), Box(0, 0, 300, 300), 16), Glass())
+    assert tissue.outline_in(shapely.box(0, 0, 4815, 4807)).area == 4815 * 4807
+
+
+@pytest.mark.parametrize(("x", "columns"), [(0, [0]), (226, [0]), (233, [0, 1]), (246, [0, 1]), (249, [1]), (703, [2])])
+def test_a_tile_is_run_only_if_tissue_lies_where_it_has_a_say(x, columns):
+    mask = np.zeros((256, 704), np.uint8)
+    mask[100, x] = 1
+    tissue = Tissue(Overview(np.dstack([mask] * 3), Box(0, 0, 704, 256), 1), mask, 0 * mask, Glass())
+    settings = Settings(overlap=32)
+    plan = make_plan(Frame(704, 256, 0.25, 0.25), load_model(settings.model), settings, tissue, None)
+    assert np.flatnonzero(plan.wanted).tolist() == columns
 
 
 @given(arrays(bool, (7, 8)))
