@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from .geojson import Annotation, Colour
-from .labels import IGNORED, Labels, read_labels, say_left_out
+from .labels import IGNORED, Labels, read_labels, say_labelled, say_left_out
 
 NONE, DISPUTED = -1, -2
 BESIDE_UM = 2
@@ -45,7 +45,7 @@ class Examples:
         """How the file was read, in a line for the user."""
         in_regions = np.count_nonzero(self.by_region)
         how = f", {in_regions:,} of them by a region" if in_regions else ""
-        return f"{len(self.rows):,} nuclei are labelled{how}{say_left_out(self.left_out)}"
+        return f"{say_labelled(len(self.rows))}{how}{say_left_out(self.left_out)}"
 
 
 def find_examples(

@@ -113,6 +113,10 @@ def read_labels(
     return Labels(nuclei.geometries, names, nuclei.detected, regions, ignored, colours, +left_out, mpp)
 
 
+def say_labelled(count: int) -> str:
+    return "1 nucleus is labelled" if count == 1 else f"{count:,} nuclei are labelled"
+
+
 def say_left_out(left_out: Counter[str]) -> str:
     """A clause to end a sentence with, which is empty if nothing was left out."""
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())

@@ -51,7 +51,7 @@ def analyse(results: tuple[Path, ...], out: Path, **chosen: Any) -> int:
         figures = done[["area_mm2_tumour", "area_mm2_margin", "area_mm2_rest", "tumour_cell_fraction"]]
         shown = figures.map(lambda figure: "" if math.isnan(figure) else f"{figure:.3f}")
         rows = [(name, *cells) for name, cells in zip(done["name"], shown.to_numpy())]
-        print_table(("Result", "Tumour mm2", "Margin mm2", "Rest mm2", "Tumour cell fraction"), rows)
+        print_table(("Result", "Tumour mm²", "Margin mm²", "Rest mm²", "Tumour cell fraction"), rows)
     say(f"{len(done)} of {len(table)} analysed -> {out / FEATURES}, {out / PAGE}")
     return int(len(done) < len(table))
 

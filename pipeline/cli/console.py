@@ -1,5 +1,6 @@
 """Messages and tables. Names from users are printed as they are, never as markup or control codes."""
 
+import io
 import logging
 import os
 import re
@@ -41,4 +42,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers
         table.add_column(Text(printable(name)), justify="right" if numbers and index else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe's encoding may lack µ, or the letters of a class
     Console(width=None if sys.stdout.isatty() else 1000).print(table)

@@ -51,7 +51,7 @@ def _slide_facts(path: Path, scene: int) -> dict[str, object]:
     with open_slide(path, scene) as slide:
         try:
             scale = choose_scale(slide.scale)
-            described = f"{scale.x:.4g} x {scale.y:.4g} um/px, from {scale.source}"
+            described = f"{scale.x:.4g} x {scale.y:.4g} µm/px, from {scale.source}"
         except SlideError as error:
             described = f"cannot be run as it is: {error}"
         return {
@@ -73,7 +73,7 @@ def _model_facts(name: str) -> dict[str, object]:
         "Model": find_model(name),
         "SHA-256": model.sha256,
         "Parameters": f"{sum(values.size for values in model.weights.values()):,}",
-        "Scale": f"{model.spec.mpp} um/px",
+        "Scale": f"{model.spec.mpp} µm/px",
         "Classes": ", ".join(f"{c.name} {c.color}" for c in model.classes),
         "Architecture": ", ".join(f"{key} {value}" for key, value in model.spec.architecture),
         "Decoding": ", ".join(f"{key} {value}" for key, value in model.spec.decoding),
@@ -85,5 +85,5 @@ def _model_facts(name: str) -> dict[str, object]:
 def _classifier_facts(model: "Model") -> str:
     if not model.classifier:
         return "none; nuclei get the network's own classes"
-    widths = ", ".join(f"{sigma:g} um" for sigma in model.classifier.spec.neighbourhoods_um)
+    widths = ", ".join(f"{sigma:g} µm" for sigma in model.classifier.spec.neighbourhoods_um)
     return f"with neighbourhoods of {widths}" if widths else "of each nucleus alone"

@@ -44,7 +44,7 @@ class Display(Watcher):
         elif outcome.status == "done":
             summary = outcome.result.summary
             took = "done already" if outcome.skipped else f"{summary['timings']['seconds']:.1f} s"
-            found = f"{summary['nuclei']:,} nuclei in {summary['tissue_area_mm2']:.3g} mm2 of tissue"
+            found = f"{summary['nuclei']:,} nuclei in {summary['tissue_area_mm2']:.3g} mm² of tissue"
             say(f"{place}{outcome.job.slide}: {found}, {took} -> {outcome.result.path}")
         for warning in outcome.warnings:
             say(f"{place}Warning: {outcome.job.slide}: {warning}")

@@ -114,5 +114,5 @@ def conclude(outcomes: "list[Outcome]") -> int:
             (name, f"{count:,}", f"{count / max(total, 1):.1%}", f"{count / area:,.0f}" if area else "")
             for name, count in (*counts.items(), ("All", total))
         ]
-        print_table(("Class", "Nuclei", "Share", "Per mm2"), rows)
+        print_table(("Class", "Nuclei", "Share", "Per mm²"), rows)
     return int(any(outcome.error for outcome in outcomes))

@@ -54,7 +54,7 @@ def _recorded_mpp(files: Sequence[Path]) -> float:
         if file.name == GEOJSON and file.with_name(SUMMARY).exists():
             scale = load(file).summary["scale"]
             return math.sqrt(scale["mpp_x"] * scale["mpp_y"])
-    raise UsageError("GeoJSON has no scale; give the slide's um per pixel with --mpp (about 0.25 at 40x, 0.5 at 20x)")
+    raise UsageError("GeoJSON has no scale; give the slide's µm per pixel with --mpp (about 0.25 at 40x, 0.5 at 20x)")
 
 
 def _predictions(annotations: Sequence[Annotation], zoom: tuple[float, float]) -> Labels:

@@ -14,7 +14,7 @@ from sbc_model.datasets.samples import UNKNOWN, Sample
 from sbc_model.training.weak_labels import adopt_outlines
 
 from ..annotations.examples import examples_in
-from ..annotations.labels import say_left_out
+from ..annotations.labels import say_labelled, say_left_out
 from ..annotations.whole_areas import whole_area
 from .label_images import paint_area, paint_labels
 from .labelled_slides import LabelledSlide
@@ -42,7 +42,7 @@ class Lessons:
 
     def __str__(self) -> str:
         labels = self.slide.labels
-        labelled = [f"{len(labels.nuclei):,} nuclei are labelled one by one"] if len(labels.nuclei) else []
+        labelled = [f"{say_labelled(len(labels.nuclei))} one by one"] if len(labels.nuclei) else []
         if self.by_region.any() or not labelled:
             labelled.append("regions give their class to the nuclei inside them")
         if self.whole.is_empty:

@@ -1,13 +1,9 @@
 """Filling the templates."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 
 import jinja2
-
-UNITS = {"um": "µm", "um^2": "µm²", "mm2": "mm²"}
-PLAIN_UNIT = re.compile(r"(?<= )(um\^2|um|mm2)(?![\w.-]\w|\w)")
 
 
 def render(template: str | jinja2.Template, **values: object) -> bytes:
@@ -18,11 +14,6 @@ def render(template: str | jinja2.Template, **values: object) -> bytes:
 def template_from(source: str) -> jinja2.Template:
     """For a page that is kept elsewhere, and builds on the templates here."""
     return _environment().from_string(source)
-
-
-def units(text: str) -> str:
-    """With µm and mm² for the plain spellings that stored files have."""
-    return PLAIN_UNIT.sub(lambda found: UNITS[found[0]], text)
 
 
 def hex_colour(rgb: Sequence[int]) -> str:
@@ -40,6 +31,5 @@ def _environment() -> jinja2.Environment:
     environment.filters["count"] = lambda number: "" if number is None else f"{number:,.0f}"
     environment.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"
     environment.filters["area"] = lambda mm2: f"{mm2:,.0f}" if round(mm2) >= 100 or not mm2 else f"{mm2:#.3g}"
-    environment.filters["units"] = units
     environment.filters["rgb"] = hex_colour
     return environment

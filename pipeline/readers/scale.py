@@ -27,13 +27,13 @@ def choose_scale(scale: Scale | None, mpp: float | None = None, fallback_mpp: fl
     if mpp is None and scale is not None and believable(scale):
         if max(scale.x, scale.y) > COARSEST_MPP:
             raise UnsuitableSlide(
-                f"too coarse to show nuclei: {max(scale.x, scale.y):.3g} um/px, and the limit is {COARSEST_MPP}"
+                f"too coarse to show nuclei: {max(scale.x, scale.y):.3g} µm/px, and the limit is {COARSEST_MPP}"
             )
         return scale
     if given := mpp or fallback_mpp:
         return Scale(given, given, "--mpp")
-    problem = f"its scale of {scale.x:.4g} um/px ({scale.source}) is not a microscope's" if scale else "it has no scale"
-    raise MissingScale(f"{problem}; give the um per pixel with --mpp (about 0.25 at 40x, 0.5 at 20x)")
+    problem = f"its scale of {scale.x:.4g} µm/px ({scale.source}) is not a microscope's" if scale else "it has no scale"
+    raise MissingScale(f"{problem}; give the µm per pixel with --mpp (about 0.25 at 40x, 0.5 at 20x)")
 
 
 def believable(scale: Scale) -> bool:

@@ -76,7 +76,7 @@ def _scale(inspection: Inspection, scale: Scale) -> Iterator[Finding]:
     for size, weights in _scale_tests().items():
         if sum(weight * signs[name] for name, weight in weights.items()) > 0:
             message = (
-                f"The nuclei look too {size} for {scale.x:.3g} um/px (from {scale.source}). "
+                f"The nuclei look too {size} for {scale.x:.3g} µm/px (from {scale.source}). "
                 "Check the scale and correct it with --mpp: a wrong one changes the classes and every size."
             )
             yield "scale", message

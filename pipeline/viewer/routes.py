@@ -12,7 +12,7 @@ import shapely
 
 from ..errors import SbcError, UsageError, describe
 from ..pages.drawing import jpeg
-from ..pages.rendering import render, template_from, units
+from ..pages.rendering import render, template_from
 from ..readers.slide import Slide
 from ..results.lookup import Lookup
 from ..results.result import Result
@@ -117,7 +117,9 @@ class Routes:
         if not len(rows := self.stored.shown_among(rows, int(hidden))):
             return _json(None)
         (row,) = self.nuclei.table(rows).to_pylist()
-        labels = measurement_labels(list(self.result.counts)) | {key: units(text) for key, text in MEASUREMENTS.items()}
+        labels = measurement_labels(list(self.result.counts))
+        # QuPath gets them in plain letters.
+        labels |= {key: text.replace(" um", " µm").replace("^2", "²") for key, text in MEASUREMENTS.items()}
         measurements = [(label, f"{row[name]:.2f}") for name, label in labels.items()]
         return _json({"id": row["id"], "class": row["class"], "measurements": measurements} | self._place(rows[0]))
 

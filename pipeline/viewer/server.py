@@ -10,7 +10,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from ..errors import SbcError, describe
-from ..pages.rendering import units
 from .routes import JSON, Answer, NoSuchRoute, Routes
 
 HEADERS = {
@@ -65,7 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
         except NoSuchRoute:
             return self.send_error(HTTPStatus.NOT_FOUND, explain="Open the whole address that sbc-wsi view printed")
         except (SbcError, OSError) as error:
-            return self._refuse(HTTPStatus.UNPROCESSABLE_ENTITY, units(describe(error)))
+            return self._refuse(HTTPStatus.UNPROCESSABLE_ENTITY, describe(error))
         self._send(HTTPStatus.OK, answer)
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:

@@ -7,7 +7,6 @@ from helpers import HOSTILE
 
 from sbc_model.geometry.box import Box
 from sbc_wsi.pages.cohort import write_cohort_page
-from sbc_wsi.pages.rendering import units
 from sbc_wsi.pages.spots import choose_spots
 from sbc_wsi.readers.overview import Overview
 from sbc_wsi.readers.scale import Scale
@@ -42,14 +41,6 @@ def test_the_typical_close_up_is_full_of_tissue():
     assert list(spots.values()) == ["Typical density", "Most A"]
     assert mask[typical.coarser(16).within(overview.box)].all()
     assert (typical & Box(3000, 3000, 4000, 4000)).empty and densest & Box(3000, 3000, 4000, 4000) == densest
-
-
-@pytest.mark.parametrize(
-    ("plain", "shown"),
-    [("Area um^2", "Area µm²"), ("0.25 um/px, 3 mm2.", "0.25 µm/px, 3 mm²."), ("the umbo in 4 um.svs", None)],
-)
-def test_units_are_written_one_way(plain, shown):
-    assert units(plain) == (shown or plain)
 
 
 @pytest.mark.slow

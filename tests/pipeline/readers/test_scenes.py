@@ -7,7 +7,7 @@ from helpers import drawing, feature, pixels_of, serving, write_features, write_
 
 import sbc_wsi
 from sbc_wsi.cohorts.discovery import find_jobs
-from sbc_wsi.learning.slide_samples import read_labelled_slide
+from sbc_wsi.learning.labelled_slides import read_labelled_slide
 from sbc_wsi.readers.formats import count_scenes
 from sbc_wsi.settings import Settings
 

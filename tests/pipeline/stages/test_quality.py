@@ -72,7 +72,7 @@ def test_spoiled_pixels_are_named(real, tmp_path, spoil, code):
 @pytest.mark.parametrize(("factor", "size"), [(2, "large"), (0.5, "small")])
 def test_a_wrong_scale_is_noticed(real, tmp_path, factor, size):
     (warning,) = run(tmp_path, real[:500, :500], factor * MPP).warnings
-    assert warning["code"] == "scale" and f"too {size} for {factor * MPP:.3g} um/px" in warning["message"]
+    assert warning["code"] == "scale" and f"too {size} for {factor * MPP:.3g} µm/px" in warning["message"]
 
 
 def test_tissue_outside_what_the_model_knows_is_unfamiliar(real, tmp_path):
