@@ -8,23 +8,39 @@ import click
 
 from sbc_model.support.threads import available_cores
 
-from . import cases
 from .analysis import analysis
-from .cases import Bench
+from .bench import Bench
+from .headline import headline
 from .labelled import labelled
+from .large import memory, scale
+from .learning import learning
+from .spoiled import warnings
+from .teaching import teaching, teaching_accuracy
 from .viewer import viewer
+from .wide import wide
 
-SUITES = {name: getattr(Bench, name) for name in cases.SUITES} | {
-    "analysis": analysis,
-    "labelled": labelled,
-    "viewer": viewer,
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        headline,
+        scale,
+        memory,
+        warnings,
+        wide,
+        learning,
+        labelled,
+        analysis,
+        teaching,
+        teaching_accuracy,
+        viewer,
+    )
 }
 
 
 @click.command()
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @click.option("--data", type=click.Path(exists=True, path_type=Path), envvar="SBC_WSI_DATA", required=True)
-@click.option("--peer-python", default=sys.executable, help="A Python with TIAToolbox, if this one has none.")
+@click.option("--peer-python", default=sys.executable, help="A Python with instanseg-torch, if this one has none.")
 def main(suites: tuple[str, ...], data: Path, peer_python: str) -> None:
     """Time the SUITES, or all of them. Needs Linux, an idle machine and 6 GB of scratch space."""
     print(f"| Measure, on {available_cores()} cores | Figure |\n|---|---|")

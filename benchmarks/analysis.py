@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from shapely.geometry import mapping
 
-from .cases import CLI, Bench, Row
+from .bench import CLI, Bench, Row
 from .meter import meter
 
 COPIES, NESTS = 100, 300

@@ -10,7 +10,7 @@ import shapely
 from sbc_wsi.annotations.examples import find_examples
 from sbc_wsi.annotations.geojson import Annotation
 
-from .cases import CLI, Bench, Row
+from .bench import CLI, Bench, Row
 from .meter import meter
 
 

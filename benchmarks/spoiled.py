@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,19 @@ from sbc_model.datasets.samples import Sample
 from sbc_model.datasets.sets import LabelledSets
 from sbc_model.spec import STANDARD_CLASSES
 
+from .bench import Bench, Row
+
 FAULTS = {
     "as they are": lambda sample: sample,
     "blurred by a sigma of 4 px": lambda sample: replace(sample, rgb=cv2.GaussianBlur(sample.rgb, (0, 0), 4)),
     "at twice their um per pixel": lambda sample: replace(sample, mpp=sample.mpp * 2),
     "at half their um per pixel": lambda sample: replace(sample, mpp=sample.mpp / 2),
 }
+
+
+def warnings(bench: Bench) -> Iterator[Row]:
+    for fault, share in flagged_shares(bench.data, bench.scratch).items():
+        yield f"Validation images with a warning: {fault}", f"{share:.1%}"
 
 
 def public_images(data: Path, split: str) -> Sequence[Sample]:

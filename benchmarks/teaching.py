@@ -16,7 +16,7 @@ from sbc_wsi.learning.teachable import Teachable
 from sbc_wsi.learning.teaching import Lesson, learn
 from sbc_wsi.results.probabilities import Probabilities
 
-from .cases import CLI, Bench, Row
+from .bench import CLI, Bench, Row
 from .meter import meter
 from .taught_sets import ORGANS, Known, consep, ocelot
 

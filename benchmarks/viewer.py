@@ -15,7 +15,7 @@ import sbc_wsi
 from sbc_wsi import Result
 from sbc_wsi.results.result import LABELS
 
-from .cases import CLI, Bench, Row
+from .bench import CLI, Bench, Row
 
 EXAMPLES, CLICKS = 30, 7
 STEPS = {"the whole slide": 64, "dots": 8, "the most outlines": 2.8, "close up": 1}
