@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import scipy.optimize
 import scipy.special
-import torch
 import yaml
 
 from sbc_model.datasets.samples import Sample
@@ -69,7 +68,7 @@ def fit(right: list[Signs], wrong: list[Signs], false_alarms: float) -> Signs:
 if __name__ == "__main__":
     images = public_images(Path(sys.argv[1]), "train")
     chosen = [images[index] for index in np.random.default_rng(0).permutation(len(images))[:IMAGES]]
-    with Predictor(load_model(), torch.device("cpu")) as bundled:
+    with Predictor(load_model(), "cpu") as bundled:
         right = signs_at(chosen, 1, bundled)
         wrong = {"large": signs_at(chosen, 2, bundled), "small": signs_at(chosen, 0.5, bundled)}
     print(HEADER)

@@ -1,46 +1,69 @@
 """`python -m benchmarks.replay SLIDE OUT`: the whole pipeline, with the network's outputs replayed from memory."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
-import torch
+import numpy as np
 
 from sbc_model.inference.engine import Engine, T
-from sbc_model.network.sbc import Maps
+from sbc_model.inference.maps import HostMaps
+from sbc_model.inference.predictor import Predictor
+from sbc_model.model import load_model
+from sbc_model.spec import ONE
 from sbc_model.support.devices import single_threaded_libraries
 from sbc_model.support.stopwatch import Stopwatch
+from sbc_wsi.results.result import Result
 from sbc_wsi.runs.job import Job
 from sbc_wsi.runs.lifecycle import run_job
-from sbc_wsi.runs.predictor import make_predictor
 from sbc_wsi.runs.process import tune_process
 from sbc_wsi.settings import Settings
 
 
 class Replay:
-    """Runs the real network once for each distinct tile."""
+    """Takes batches and gives maps as the GPU's engine does, but runs the real network once for each distinct tile."""
+
+    batch, ahead = 64, 8
 
     def __init__(self, engine: Engine) -> None:
-        self.engine, self.precision, self.close = engine, engine.precision, engine.close
-        self.stored: dict[bytes, Maps] = {}
+        self.engine, self.precision = engine, engine.precision
+        self.pool: Executor = ThreadPoolExecutor(4, "replay")
+        self.stored: dict[bytes, HostMaps] = {}
 
-    def predict(self, tiles: torch.Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
+    def predict(self, tiles: Sequence[np.ndarray], keep: Callable[[int, HostMaps], T], stopwatch: Stopwatch) -> list[T]:
         kept = []
-        for index, tile in enumerate(tiles.numpy()):
+        for index, tile in enumerate(np.stack(tiles)):
             # A few pixels from the middle tell the tiles apart.
             if (key := tile[96:160:16, 96:160:16].tobytes()) not in self.stored:
-                copies = self.engine.predict(
-                    tiles[index : index + 1], lambda _, m: Maps(*map(torch.clone, m)), stopwatch
-                )
-                self.stored[key] = copies[0]
+                (self.stored[key],) = self.engine.predict([tile], _fixed_point, stopwatch)
             kept.append(keep(index, self.stored[key]))
         return kept
+
+    def close(self) -> None:
+        self.pool.shutdown()
+        self.engine.close()
+
+
+def _fixed_point(_: int, maps: HostMaps) -> HostMaps:
+    return HostMaps(*(np.rint(values * ONE).astype(np.int16) for values in maps))
+
+
+class Replaying(Predictor):
+    def __init__(self) -> None:
+        super().__init__(load_model(), "cpu", cached=True)
+
+    def make_engine(self) -> Engine:
+        return Replay(super().make_engine())
+
+
+def run_with(predictor: Predictor, slide: Path, out: Path) -> Result:
+    with single_threaded_libraries():
+        outcome = run_job(Job(slide, slide.stem), out, Settings(), predictor, True)
+    return outcome.result or sys.exit(str(outcome.error))
 
 
 if __name__ == "__main__":
     tune_process()
-    slide, out = map(Path, sys.argv[1:])
-    with single_threaded_libraries(), make_predictor(Settings()) as predictor:
-        predictor.engine = Replay(predictor.engine)
-        outcome = run_job(Job(slide, slide.stem), out, Settings(), predictor, True)
-    sys.exit(str(outcome.error) if outcome.error else 0)
+    with Replaying() as replaying:
+        run_with(replaying, Path(sys.argv[1]), Path(sys.argv[2]))

@@ -16,6 +16,12 @@ hypothesis.settings.load_profile("seeded")
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def network_cache(tmp_path_factory):
+    """Not the user's own."""
+    os.environ["SBC_WSI_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 class Said(NamedTuple):
     status: int
     out: str

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask.config
-import torch
 from distributed import Client, LocalCluster
 from pydantic import PositiveInt
 
 from sbc_model.support.config import Config, load_config
-from sbc_model.support.devices import choose_device
+from sbc_model.support.devices import choose_device, count_gpus
 from sbc_model.support.files import PathLike
 from sbc_model.support.threads import available_cores
 
@@ -86,10 +85,10 @@ def _environment_restored() -> Iterator[None]:
         os.environ.update(before)
 
 
-def _local_workers(settings: Settings, device: torch.device) -> int:
-    if device.type == "cpu":
+def _local_workers(settings: Settings, device: str) -> int:
+    if device == "cpu":
         return max(1, (settings.cores or available_cores()) // CORES_A_WORKER)
-    return torch.cuda.device_count() if device == torch.device("cuda") else 1
+    return count_gpus() if device == "cuda" else 1
 
 
 def _local_cluster(workers: int, scratch: str) -> LocalCluster:

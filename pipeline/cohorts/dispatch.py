@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-import torch
 from distributed import Future, KilledWorker, get_worker
 
 from sbc_model.inference.predictor import Predictor
-from sbc_model.support.devices import single_threaded_libraries
+from sbc_model.support.devices import count_gpus, single_threaded_libraries
 from sbc_model.support.locate import find_model
 
 from ..errors import SlideError
@@ -92,5 +91,5 @@ def _work(job: Job, out: Path, settings: Settings, overwrite: bool) -> Outcome:
 @lru_cache(1)
 def _predictor(settings: Settings, _model_modified: int) -> Predictor:
     """Loaded once a worker. Local workers are numbered, and each takes the GPU of its number."""
-    name, gpus = get_worker().name, torch.cuda.device_count()
+    name, gpus = get_worker().name, 0 if settings.device == "cpu" else count_gpus()
     return make_predictor(settings, name % gpus if gpus and isinstance(name, int) else None)

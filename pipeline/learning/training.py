@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import torch
 
 from sbc_model.datasets.samples import Sample
 from sbc_model.datasets.sets import LabelledSets
@@ -75,7 +76,7 @@ def train(
     recipe = validate(Recipe, values, config)
     check_way(folder, recipe_file, overwrite)
 
-    with join_team(choose_device(device)) as team:
+    with join_team(torch.device(choose_device(device))) as team:
         training: Sequence[Sample]
         validation: Sequence[Sample]
         if sets:

@@ -78,6 +78,7 @@ def run_slides(
             else:
                 ended = (run_one(job, progress=partial(watcher.progressed, job)) for job in group)
             for outcome in ended:
+                predictor.check()  # that is no fault of one slide's
                 outcomes.append(outcome)
                 watcher.finished(outcome, len(outcomes), len(jobs))
     return outcomes

@@ -42,7 +42,9 @@ def _run_unless_done(
     if not workspace.root.exists() and (outcome := done_already()):
         return outcome
     stopwatch = Stopwatch()
+    starting = predictor.start()
     tissue, plan = survey(opened, predictor, stopwatch)
+    starting.result()  # before anything is written, since the model or the device may be refused
     with workspace.claimed():
         if outcome := done_already():
             return outcome

@@ -9,6 +9,6 @@ from ..settings import Settings
 
 def make_predictor(settings: Settings, gpu: int | None = None) -> Predictor:
     """`gpu` is the one to take if the settings name none in particular."""
-    return Predictor(
-        load_model(settings.model), choose_device(settings.device, gpu), settings.precision, settings.cores
-    )
+    # To choose `auto` may need torch, so that waits for a slide that is not done. A device that is named must work.
+    device = "auto" if settings.device == "auto" and gpu is None else choose_device(settings.device, gpu)
+    return Predictor(load_model(settings.model), device, settings.precision, settings.cores, cached=True)

@@ -65,7 +65,7 @@ def make_result(
     staged, reaches = workspace.staged, plan.level0_reaches()
     outputs = Outputs(staged, workspace.classified, slide.bounds, reaches, scale, model, uuid_prefix, stopwatch)
 
-    threads = predictor.cores + 2 + predictor.cores // 8  # more than cores, since some only wait for the network
+    threads = predictor.cores + 1  # one may be waiting for the disk
     with (
         writing_evidence(staged / EMBEDDINGS, empty_table(model).schema, model.classifier, regions) as evidence,
         thread_pool(threads, "slide") as pool,

@@ -1,10 +1,9 @@
 """What `summary.json` says of a run."""
 
 import platform
+from functools import cache
 from importlib.metadata import version
 from typing import Any
-
-import torch
 
 from sbc_model.inference.predictor import Predictor
 
@@ -12,8 +11,6 @@ from ..results.facts import model_facts, now
 from ..results.result import FORMAT_VERSION
 from ..stages.plan import Plan
 from .opening import OpenJob
-
-VERSION = version("sbc-wsi")
 
 
 def summarise(
@@ -55,6 +52,11 @@ def summarise(
 def machinery(predictor: Predictor) -> dict[str, Any]:
     """The device and the software, which can change the last bits of a result."""
     return {
-        "device": {"type": predictor.device.type, "precision": predictor.engine.precision},
-        "versions": {"sbc-wsi": VERSION, "python": platform.python_version(), "torch": torch.__version__},
+        "device": predictor.arithmetic,
+        "versions": _versions(),
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("sbc-wsi", "torch", "openvino")} | {"python": platform.python_version()}

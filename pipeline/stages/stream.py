@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import Executor
 
+import numpy as np
 import pyarrow as pa
-import torch
 
 from sbc_model.inference.nuclei import PredictedTile, find_nuclei, predict_tiles
 from sbc_model.inference.predictor import Predictor
@@ -19,7 +19,7 @@ from ..results.table import centroids, rows_where
 from .looks import look_at, with_looks
 from .measure import make_table
 from .plan import Plan, Step
-from .tiles import load_tiles
+from .tiles import read_tile
 from .tissue import Tissue
 
 Predicted = tuple[Step, dict[Tile, PredictedTile]]
@@ -31,11 +31,10 @@ def stream_blocks(
     """The nuclei of the plan's blocks from `first` on. The queues are bounded by the cores, and so is the memory."""
     spec = predictor.model.spec
     ahead = math.ceil(predictor.cores / 2)
-    predicting_ahead = 1 + predictor.cores // 8
 
-    def predict(item: tuple[Step, torch.Tensor]) -> Predicted:
-        step, rgb = item
-        return step, predict_tiles(predictor, plan.grid, step.fresh, rgb, stopwatch)
+    def read(step: Step) -> list[tuple[Tile, np.ndarray]]:
+        with stopwatch.stage("read"):
+            return [(tile, read_tile(slide, tissue, plan.frame, plan.grid.box(tile))) for tile in step.fresh]
 
     def decode(item: Predicted) -> pa.Table:
         step, tiles = item
@@ -46,10 +45,9 @@ def stream_blocks(
             return with_looks(make_table(nuclei.outlines, nuclei.evidence), looks)
 
     steps, to_read = itertools.tee(plan.steps(first))
-    batches = (step.fresh for step in to_read)
-    pixels = load_tiles(slide, tissue, plan.frame, plan.grid, batches, predictor.device, pool, ahead, stopwatch)
-    predicted = ordered_map(predict, zip(steps, pixels), pool, predicting_ahead)
-    return ordered_map(decode, _with_neighbours(predicted), pool, ahead)
+    pixels = itertools.chain.from_iterable(ordered_map(read, to_read, pool, ahead))
+    predicted = predict_tiles(predictor, plan.grid, pixels, stopwatch)
+    return ordered_map(decode, _by_block(steps, predicted), pool, ahead)
 
 
 def outside_ink(blocks: Iterator[pa.Table], tissue: Tissue) -> Iterator[pa.Table]:
@@ -58,11 +56,11 @@ def outside_ink(blocks: Iterator[pa.Table], tissue: Tissue) -> Iterator[pa.Table
         yield rows_where(table, ~tissue.is_inked(*centroids(table))) if tissue.has_ink else table
 
 
-def _with_neighbours(predicted: Iterator[Predicted]) -> Iterator[Predicted]:
-    """Give each block the tiles that it shares with earlier ones, and keep those that later ones need."""
+def _by_block(steps: Iterator[Step], predicted: Iterator[PredictedTile]) -> Iterator[Predicted]:
+    """Give each block its fresh tiles and those that it shares with earlier ones; keep those that later ones need."""
     kept: dict[Tile, PredictedTile] = {}
-    for step, fresh in predicted:
-        kept.update(fresh)
+    for step in steps:
+        kept.update({tile: next(predicted) for tile in step.fresh})
         yield step, {tile: kept[tile] for tile in step.needs}
         for tile in step.spent:
             del kept[tile]

@@ -1,20 +1,12 @@
-"""Tiles: uint8 tiles at the model's scale, streamed a block at a time."""
-
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+"""Tiles: uint8 tiles at the model's scale."""
 
 import cv2
 import numpy as np
-import torch
-from torch.utils.data import DataLoader, IterableDataset
 
 from sbc_model.geometry.box import Box
 from sbc_model.geometry.resampling import resample, source_box
 from sbc_model.inference.nuclei import Frame
-from sbc_model.inference.tiling import Tile, TileGrid, pad_tile
-from sbc_model.spec import TILE
-from sbc_model.support.stopwatch import Stopwatch
-from sbc_model.support.threads import ordered_map
+from sbc_model.inference.tiling import pad_tile
 
 from ..readers.glass import WHITE
 from ..readers.slide import Slide
@@ -57,36 +49,7 @@ def _ink_to_glass(rgb: np.ndarray, tissue: Tissue, frame: Frame, box: Box) -> np
     return rgb
 
 
-class _Batches(IterableDataset[torch.Tensor]):
-    """Read by threads: decoders release the GIL, and worker processes would need /dev/shm and a cache each."""
-
-    def __init__(self, batches: Iterator[torch.Tensor]) -> None:
-        self.batches = batches
-
-    def __iter__(self) -> Iterator[torch.Tensor]:
-        return self.batches
-
-
-def load_tiles(
-    slide: Slide,
-    tissue: Tissue,
-    frame: Frame,
-    grid: TileGrid,
-    batches: Iterable[Sequence[Tile]],
-    device: torch.device,
-    pool: Executor,
-    ahead: int,
-    stopwatch: Stopwatch,
-) -> Iterable[torch.Tensor]:
-    """A tensor (n, y, x, 3) for each batch of tiles."""
-
-    def read(tiles: Sequence[Tile]) -> torch.Tensor:
-        rgb = np.empty((len(tiles), TILE, TILE, 3), np.uint8)
-        for index, tile in enumerate(tiles):
-            box = grid.box(tile)
-            pixels = read_scaled(slide, frame, box)
-            rgb[index] = pad_tile(_ink_to_glass(pixels, tissue, frame, box))
-        return torch.from_numpy(rgb)
-
-    dataset = _Batches(ordered_map(stopwatch.timed("read", read), batches, pool, ahead))
-    return DataLoader(dataset, batch_size=None, pin_memory=device.type == "cuda", generator=torch.Generator())
+def read_tile(slide: Slide, tissue: Tissue, frame: Frame, box: Box) -> np.ndarray:
+    """What the network is given of `box`."""
+    pixels = read_scaled(slide, frame, box)
+    return pad_tile(_ink_to_glass(pixels, tissue, frame, box))

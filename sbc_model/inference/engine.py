@@ -1,23 +1,30 @@
 """What the engines that run the network have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from typing import Protocol, TypeVar
 
-from torch import Tensor
+import numpy as np
 
-from ..network.sbc import Maps
 from ..support.stopwatch import Stopwatch
+from .maps import HostMaps
 
 T = TypeVar("T")
 
 
 class Engine(Protocol):
     precision: str
+    batch: int
+    """How many tiles it takes at once."""
+    pool: Executor
+    """The threads to call `predict` on: as many as keep the device busy."""
+    ahead: int
+    """How many batches should be in the pool's hands, so that it has work while its caller is busy."""
 
-    def predict(self, tiles: Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
-        """What `keep` makes of the index and the maps of each uint8 tile (n, y, x, 3). Any thread may call.
+    def predict(self, tiles: Sequence[np.ndarray], keep: Callable[[int, HostMaps], T], stopwatch: Stopwatch) -> list[T]:
+        """What `keep` makes of the index and the maps of each uint8 tile (y, x, 3) of one batch.
 
-        The maps are lent: they stay on the device, and may be overwritten once `keep` returns.
+        The maps are lent, and may be overwritten once `keep` returns.
         """
 
     def close(self) -> None: ...

@@ -1,58 +1,129 @@
-"""The network on a GPU: torch, in half precision and channels-last."""
+"""The network on a GPU: torch, in half precision and channels-last. All else is done on the host."""
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from ..model import Model
 from ..network.folded import Inference
-from ..network.sbc import Maps
+from ..spec import ONE, TILE
 from ..support.errors import SbcError, UsageError
 from ..support.stopwatch import Stopwatch
 from .engine import T
+from .maps import HostMaps
 
-BATCH = 32
+BATCH = 64
+TRAYS = 4
+"""While the GPU computes one batch, the next is waiting for it, and others are being filled and emptied."""
 
 log = logging.getLogger("sbc_wsi")
 
 
 class GpuEngine:
-    """Short batches are padded, so that every tile meets the same kernels and gets the same bits."""
+    """The size of a batch is chosen once, before any tile, and a short batch is computed whole.
 
-    def __init__(self, model: Model, precision: str, device: torch.device) -> None:
+    So every tile meets the same kernels, and gets the same bits, whichever tiles share its batch.
+    """
+
+    def __init__(self, model: Model, precision: str, device: str, batch: int = BATCH) -> None:
         if precision == "int8":
             raise UsageError("int8 is for CPUs; on a GPU use half or float32")
         self.precision = "float32" if precision == "float32" else "float16"
-        self.device, self.batch = device, BATCH
-        self.inference = Inference(model).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.device, self.batch = torch.device(device), batch
+        self.inference = Inference(model)
         self.lock = threading.Lock()
+        self.trays: SimpleQueue[Tray] = SimpleQueue()
+        for tray in self._trays_that_fit():
+            self.trays.put(tray)
+        if self.batch < batch:
+            log.warning("Warning: %s is short of memory, so it takes %d tiles at a time", device, self.batch)
+        self.pool: Executor = ThreadPoolExecutor(TRAYS, "network")
+        self.ahead = 2 * TRAYS
 
-    def predict(self, tiles: Tensor, keep: Callable[[int, Maps], T], stopwatch: Stopwatch) -> list[T]:
-        kept: list[T] = []
-        with self.lock:
-            while (done := len(kept)) < len(tiles):
-                try:
-                    with stopwatch.stage("network"):
-                        batch = self._predict_batch(tiles[done : done + self.batch])
-                    kept += [keep(index, maps) for index, maps in enumerate(batch, done)]
-                except torch.OutOfMemoryError:
-                    if self.batch == 1:
-                        raise SbcError(f"{self.device} is out of memory; free it, or use --device cpu") from None
-                    self.batch //= 2
-                    log.warning("%s is short of memory; going on with batches of %d", self.device, self.batch)
-        return kept
+    def _trays_that_fit(self) -> "list[Tray]":
+        while self.batch:
+            try:
+                return self._try_batch()
+            except torch.OutOfMemoryError:
+                self.batch //= 2
+        raise SbcError(f"{self.device} is out of memory; free it, or use --device cpu")
 
-    def _predict_batch(self, tiles: Tensor) -> list[Maps]:
-        batch = tiles.new_zeros(self.batch, *tiles.shape[1:], device=self.device)
-        batch[: len(tiles)].copy_(tiles, non_blocking=self.device.type == "cuda")
-        with torch.autocast(self.device.type, torch.float16, enabled=self.precision == "float16"):
-            outputs = self.inference(batch)
-        if self.device.type == "mps":  # Metal is not safe for two threads, and others blend and decode these maps
-            outputs = [values.cpu() for values in outputs]
-        return [Maps(*maps) for maps in zip(*(values[: len(tiles)].contiguous() for values in outputs))]
+    def _try_batch(self) -> "list[Tray]":
+        """Take all the memory that a run will need. torch keeps it for us."""
+        dtype = getattr(torch, self.precision)
+        self.inference.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        blank = torch.zeros(1, TILE, TILE, 3, dtype=torch.uint8, device=self.device)
+        shapes = [values.shape[1:] for values in self.inference(blank)]
+        trays = [Tray(self.device, self.batch, shapes) for _ in range(TRAYS)]
+        trays[0].send(self.inference)
+        trays[0].wait()
+        return trays
+
+    def predict(self, tiles: Sequence[np.ndarray], keep: Callable[[int, HostMaps], T], stopwatch: Stopwatch) -> list[T]:
+        tray = self.trays.get()
+        try:
+            with stopwatch.stage("network"):
+                np.stack(tiles, out=tray.tiles.host.numpy()[: len(tiles)])
+                with self.lock:
+                    tray.send(self.inference)
+                tray.wait()
+            by_tile = zip(*(buffer.host.numpy()[: len(tiles)] for buffer in tray.maps))
+            return [keep(index, HostMaps(*maps)) for index, maps in enumerate(by_tile)]
+        except torch.OutOfMemoryError:
+            # A smaller batch could change the last bits, so the result would be of two kinds.
+            raise SbcError(f"{self.device} ran out of memory; free it, and run the same command again") from None
+        finally:
+            self.trays.put(tray)
 
     def close(self) -> None:
+        self.pool.shutdown(cancel_futures=True)
+        while not self.trays.empty():
+            self.trays.get()
         torch.cuda.empty_cache()
+
+
+class Buffer:
+    """The same array on the host and on the GPU. Only from pinned memory does a copy not hold up the host."""
+
+    def __init__(self, shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> None:
+        self.host = torch.empty(shape, dtype=dtype, pin_memory=device.type == "cuda")
+        self.device = torch.empty(shape, dtype=dtype, device=device)
+
+
+class Tray:
+    """Carries a batch of tiles to the GPU, and their maps back, on a stream of its own beside the network's."""
+
+    def __init__(self, device: torch.device, batch: int, map_shapes: Sequence[Sequence[int]]) -> None:
+        self.tiles = Buffer((batch, TILE, TILE, 3), torch.uint8, device)
+        self.tiles.host.zero_()
+        self.maps = [Buffer((batch, *shape), torch.int16, device) for shape in map_shapes]
+        # Apple's GPU has no streams. It gets torch's stand-ins, which do nothing, and copies that wait.
+        self.cuda = device.type == "cuda"
+        self.backend: Any = torch.cuda if self.cuda else torch.cpu
+        self.computing = self.backend.current_stream(device)
+        self.copying: Any = torch.cuda.Stream(device) if self.cuda else torch.cpu.Stream()
+        self.copying.wait_stream(self.computing)  # the buffers' memory may have been in use there
+        self.back: Any = torch.cuda.Event(blocking=True) if self.cuda else torch.cpu.Event()
+
+    def send(self, inference: Inference) -> None:
+        """Queue the copy there, the network and the copy back, and wait for none of them."""
+        with self.backend.stream(self.copying):
+            self.tiles.device.copy_(self.tiles.host, non_blocking=self.cuda)
+        self.computing.wait_stream(self.copying)
+        with self.backend.stream(self.computing):
+            for buffer, values in zip(self.maps, inference(self.tiles.device)):
+                buffer.device.copy_((values * ONE).round_())
+        self.copying.wait_stream(self.computing)
+        with self.backend.stream(self.copying):
+            for buffer in self.maps:
+                buffer.host.copy_(buffer.device, non_blocking=self.cuda)
+        self.back.record(self.copying)
+
+    def wait(self) -> None:
+        self.back.synchronize()

@@ -1,32 +1,33 @@
 """The one way from predicted tiles to nuclei, which slides, evaluation and training all take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from operator import or_
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..geometry.box import Box
 from ..geometry.measuring import measure
 from ..geometry.outlines import Outlines
 from ..geometry.tracing import Placement, Traced, trace
-from ..network.sbc import Maps
 from ..spec import ModelSpec
 from ..support.stains import UNMIX
 from ..support.stopwatch import Stopwatch
+from ..support.threads import ordered_map
+from .blending import blend, fade
 from .classifying import Evidence
 from .decoding import decode, margin
+from .maps import HostMaps
 from .predictor import Predictor
 from .tiling import Tile, TileGrid, pad_tile
 
 
 class PredictedTile(NamedTuple):
     rgb: np.ndarray
-    faded: Maps
+    faded: HostMaps
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,23 @@ class Frame(NamedTuple):
 
 
 def predict_tiles(
-    predictor: Predictor, grid: TileGrid, tiles: Sequence[Tile], rgb: Tensor, stopwatch: Stopwatch
-) -> dict[Tile, PredictedTile]:
-    pixels = rgb.numpy()
+    predictor: Predictor, grid: TileGrid, tiles: Iterable[tuple[Tile, np.ndarray]], stopwatch: Stopwatch
+) -> Iterator[PredictedTile]:
+    """One for each tile and its pixels, in order. It reads ahead to fill every batch but the last."""
+    engine, unread = predictor.engine, iter(tiles)
 
-    def keep(index: int, maps: Maps) -> PredictedTile:
-        with stopwatch.stage("blend"):
-            # A copy, so that a tile that waits for a later block does not keep its whole batch alive.
-            return PredictedTile(pixels[index].copy(), grid.fade(tiles[index], maps))
+    def predict(batch: list[tuple[Tile, np.ndarray]]) -> list[PredictedTile]:
+        places, pixels = zip(*batch)
 
-    return dict(zip(tiles, predictor.engine.predict(rgb, keep, stopwatch)))
+        def keep(index: int, maps: HostMaps) -> PredictedTile:
+            with stopwatch.stage("blend"):
+                return PredictedTile(pixels[index], fade(grid, places[index], maps))
+
+        return engine.predict(pixels, keep, stopwatch)
+
+    batches = iter(lambda: list(islice(unread, engine.batch)), [])
+    for predicted in ordered_map(predict, batches, engine.pool, engine.ahead):
+        yield from predicted
 
 
 def find_nuclei(
@@ -72,9 +80,9 @@ def find_nuclei(
     covered = reduce(or_, map(grid.box, tiles))
     window = block.grown(margin(spec)) & covered.grown(margin(spec)) & grid.bounds
     with stopwatch.stage("blend"):
-        maps = grid.blend({tile: predicted.faded for tile, predicted in tiles.items()}, window)
+        maps = blend(grid, {tile: predicted.faded for tile, predicted in tiles.items()}, window)
     with stopwatch.stage("decode"):
-        labels, centres, opinions, embeddings, confident = (tensor.cpu().numpy() for tensor in decode(maps, spec))
+        labels, centres, opinions, embeddings, confident = decode(maps, spec)
         del maps
     with stopwatch.stage("trace"):
         y, x = (centres + np.array([window.y0, window.x0])).T
@@ -100,6 +108,6 @@ def find_in_image(predictor: Predictor, rgb: np.ndarray, mpp: float | None = Non
     height, width = rgb.shape[:2]
     grid, frame = TileGrid(width, height), Frame(width, height, mpp or spec.mpp, mpp or spec.mpp)
     tiles = [(row, column) for row, column in np.ndindex(grid.shape)]
-    pixels = np.stack([pad_tile(rgb[grid.box(tile).within(grid.bounds)]) for tile in tiles])
-    predicted = predict_tiles(predictor, grid, tiles, torch.from_numpy(pixels), stopwatch)
+    pixels = (pad_tile(rgb[grid.box(tile).within(grid.bounds)]) for tile in tiles)
+    predicted = dict(zip(tiles, predict_tiles(predictor, grid, zip(tiles, pixels), stopwatch)))
     return find_nuclei(spec, grid, predicted, grid.bounds, frame, stopwatch)

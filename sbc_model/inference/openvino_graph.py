@@ -4,8 +4,6 @@ OpenVINO's own converter takes seconds a run, and its int8 tool is a large depen
 """
 
 import operator
-import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -15,16 +13,7 @@ from torch import fx, nn
 
 from ..spec import TILE
 from ..support.errors import ModelError
-
-# Importing OpenVINO imports its converter, which sends a usage report to its makers. This keeps it out.
-_CONVERTER = "openvino.tools.ovc"
-_was_imported = _CONVERTER in sys.modules
-sys.modules.setdefault(_CONVERTER, None)  # type: ignore[arg-type]
-import openvino  # noqa: E402
-import openvino.opset13 as ops  # noqa: E402
-
-if not _was_imported:
-    del sys.modules[_CONVERTER]
+from .openvino_runtime import openvino, ops
 
 Range = tuple[float, float]
 
@@ -85,13 +74,17 @@ def _convolve(x: Any, kernel: Any, bias: Any, stride: Any, padding: Any, dilatio
 OPERATIONS: dict[Any, Callable[..., Any]] = {
     "amax": ops.reduce_max,
     "clamp": ops.clamp,
+    "exp": ops.exp,
     "float": lambda x: ops.convert(x, np.float32),
     "mean": ops.reduce_mean,
     "permute": lambda x, *order: ops.transpose(x, list(order)),
     "relu_": ops.relu,
+    "reshape": lambda x, *shape: ops.reshape(x, list(shape), False),
     "sigmoid": ops.sigmoid,
     "softmax": ops.softmax,
-    operator.add: ops.add,
+    "sum": ops.reduce_sum,
+    "type_as": lambda x, other: ops.convert(x, other.get_element_type()),
+    operator.add: lambda a, b: ops.add(a, _number(b)),
     operator.getitem: _channels,
     operator.mul: ops.multiply,
     operator.sub: lambda a, b: ops.subtract(_number(a), b),
@@ -112,21 +105,6 @@ LAYERS: dict[type, Callable[[Any, Any], Any]] = {
 def translate(inference: nn.Module, ranges: Mapping[str, Range]) -> openvino.Model:
     """A graph for one tile. The convolutions named in `ranges` run in int8."""
     return _Translator(fx.symbolic_trace(inference), ranges).run()
-
-
-class Compiled:
-    """A graph that is compiled once, and copied for each thread that runs it."""
-
-    def __init__(self, graph: openvino.Model, bfloat16: bool) -> None:
-        self.core, self.lock = openvino.Core(), threading.Lock()
-        precision = "bf16" if bfloat16 else "f32"
-        self.settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
-        self.blob = self.core.compile_model(graph, "CPU", self.settings).export_model().getvalue()
-
-    def request(self) -> openvino.InferRequest:
-        """With a copy of its own, a request runs on the thread that calls it, with no hand-over."""
-        with self.lock:  # OpenVINO can crash when two threads load models at once
-            return self.core.import_model(self.blob, "CPU", self.settings).create_infer_request()
 
 
 class _Translator(fx.Interpreter):

@@ -36,7 +36,7 @@ class CBAM(nn.Module):
         self.channel = None
         if over_channels:
             self.channel = nn.Sequential(nn.Conv2d(width, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, width, 1))
-        self.spatial = nn.Conv2d(2, 1, 7, padding=3)
+        self.spatial: nn.Module = nn.Conv2d(2, 1, 7, padding=3)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.channel is not None:
@@ -56,7 +56,7 @@ class GaussianSmoothing(nn.Module):
         self.register_buffer("kernel", torch.outer(taps, taps)[None, None], persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.conv2d(x, self.kernel, None, 1, self.radius)
+        return nn.functional.conv2d(x.type_as(self.kernel), self.kernel, None, 1, self.radius)
 
 
 def rescale(x: Tensor, zoom: float) -> Tensor:

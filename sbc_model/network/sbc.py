@@ -74,7 +74,7 @@ class SBCUNet3Plus(nn.Module):
             strides=(self.class_stride, self.stride, coarsest // 2, coarsest),
         )
 
-    def _head(self, width: int, channels: int, kernel: int) -> nn.Module:
+    def _head(self, width: int, channels: int, kernel: int) -> nn.Sequential:
         conv = nn.Conv2d(width, channels * self.stride**2, kernel, padding=kernel // 2)
         return nn.Sequential(conv, nn.PixelShuffle(self.stride))
 
@@ -104,5 +104,7 @@ class SBCUNet3Plus(nn.Module):
         logits = Logits(*(values.float() for values in logits))
         nucleus = 1 - logits.segmentation.softmax(1)[:, :1]
         parting = logits.boundary[:, 1:] if self.architecture.offsets else self.smoothed_boundary(logits.boundary)
-        classes = rescale(logits.classes.softmax(1), self.class_stride / CLASS_STRIDE)
-        return Maps(torch.cat([nucleus, parting], 1), classes, self.embedder(embedded).float())
+        return Maps(torch.cat([nucleus, parting], 1), self.class_map(logits.classes), self.embedder(embedded).float())
+
+    def class_map(self, logits: Tensor) -> Tensor:
+        return rescale(logits.float().softmax(1), self.class_stride / CLASS_STRIDE)

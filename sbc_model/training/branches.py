@@ -24,7 +24,7 @@ PAPER_LOSS = Recipe(steps=1, losses=Losses(classes=0))
 
 
 class Branches:
-    def __init__(self, model: Model, device: torch.device) -> None:
+    def __init__(self, model: Model, device: str | torch.device) -> None:
         self.model, self.device = model, device
         self.network = build_network(model).to(device)
         self.criterion = Criterion(PAPER_LOSS, model.spec.class_names).to(device)

@@ -8,7 +8,7 @@ import shapely
 from helpers import feature, load_as_qupath, small_slide, write_features
 
 import sbc_wsi
-from sbc_model.inference import cpu_engine
+from sbc_model.inference import predictor
 from sbc_model.support.locate import find_model
 from sbc_wsi.runs import slide_run
 from sbc_wsi.runs.workspace import Workspace
@@ -143,7 +143,7 @@ def test_a_file_that_is_cut_short_is_not_done(cli, done):
 def test_another_number_format_gives_other_uuids(cli, done, monkeypatch):
     first = sbc_wsi.load(done).summary
     other = "bfloat16" if first["device"]["precision"] == "float32" else "float32"
-    monkeypatch.setattr(cpu_engine, "cpu_precision", lambda *_: other)
+    monkeypatch.setattr(predictor, "cpu_precision", lambda *_: other)
     assert sbc_wsi.run("a.tif", overwrite=True).summary["uuid_prefix"] != first["uuid_prefix"]
 
 

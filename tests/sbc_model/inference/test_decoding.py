@@ -1,20 +1,21 @@
 import numpy as np
 import pytest
-import torch
 from helpers import TINY_SPEC
 from labelled import noise
 
 from sbc_model.geometry.box import Box
 from sbc_model.inference.decoding import decode, margin
+from sbc_model.inference.maps import HostMaps
 from sbc_model.model import load_model
-from sbc_model.network.sbc import Maps
 from sbc_model.spec import EMBEDDING_UNIT, ONE, Decoding
 
 FAST = load_model().spec
 
 
-def fixed(*maps):
-    return Maps(*(torch.tensor(np.array(values) * ONE).to(torch.int16) for values in maps))
+def fixed(shape, classes, embedding):
+    """Each is given as (channel, y, x)."""
+    maps = shape[:1], shape[1:], classes, embedding
+    return HostMaps(*((np.stack(values, -1) * ONE).astype(np.int16, order="C") for values in maps))
 
 
 @pytest.mark.parametrize("spec", [FAST, TINY_SPEC], ids=["votes", "boundary"])
@@ -42,12 +43,12 @@ def test_a_block_with_its_margin_decodes_as_the_whole_does(spec, seed):
     maps = fixed(planes, rng.random((5, 160, 160)), rng.standard_normal((4, 80, 80)))
 
     def nuclei(window):
-        crops = (window.coarser(stride).within(whole) for stride in (1, 4, 8))
-        part = Maps(*(values[:, *crop].contiguous() for values, crop in zip(maps, crops)))
+        crops = (window.coarser(stride).within(whole) for stride in (1, 1, 4, 8))
+        part = HostMaps(*(values[crop].copy() for values, crop in zip(maps, crops)))
         labels, centres, *values = decode(part, spec)
-        corner = torch.tensor([window.y0, window.x0])
+        corner = np.array([window.y0, window.x0])
         return {
-            (y, x): (((labels == number).nonzero() + corner).tolist(), [v[number - 1].tolist() for v in values])
+            (y, x): ((np.argwhere(labels == number) + corner).tolist(), [v[number - 1].tolist() for v in values])
             for number, (y, x) in enumerate((centres + corner).tolist(), 1)
             if block.x0 <= x < block.x1 and block.y0 <= y < block.y1
         }
@@ -63,3 +64,14 @@ def test_a_faint_nucleus_is_doubted():
     spec = FAST.model_copy(update={"decoding": Decoding(foreground=0.5, confidence=0.8)})
     found = decode(fixed([likely, (30 - y) / 16, (centre - x) / 16], np.ones((5, 16, 24)), np.ones((1, 8, 12))), spec)
     assert found.confident[found.labels[30, [23, 71]] - 1].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("spec", [FAST, TINY_SPEC], ids=["votes", "boundary"])
+@pytest.mark.parametrize("size", [(1, 1), (3, 50), (41, 7)])
+@pytest.mark.parametrize("likely", [0, 1])
+def test_slivers_and_wild_offsets_stay_inside_the_window(spec, size, likely):
+    offsets = np.random.default_rng(0).uniform(-30, 30, (2, *size))
+    classes, embedding = (np.ones((5, *-(-np.array(size) // stride))) for stride in (4, 8))
+    found = decode(fixed([np.full(size, likely), *offsets], classes, embedding), spec)
+    assert found.labels.shape == size and 0 <= found.labels.min() <= found.labels.max() <= likely * len(found.centres)
+    assert (found.centres >= 0).all() and (found.centres < size).all()

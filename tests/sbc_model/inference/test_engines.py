@@ -1,38 +1,61 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from helpers import drawing, share_within
+from helpers import TINY, drawing, share_within
 from labelled import untrained
 from scipy.spatial import KDTree
 
 from sbc_model.inference.classifying import classify
-from sbc_model.inference.cpu_engine import cpu_precision
-from sbc_model.inference.gpu_engine import GpuEngine
+from sbc_model.inference.gpu_engine import TRAYS, GpuEngine
 from sbc_model.inference.nuclei import find_in_image
-from sbc_model.inference.predictor import Predictor
-from sbc_model.model import load_model
+from sbc_model.inference.predictor import Predictor, cpu_precision
+from sbc_model.model import Model, load_model
 from sbc_model.network.folded import Inference
-from sbc_model.network.sbc import Maps
+from sbc_model.network.weights import build_network, new_network, weights_of
+from sbc_model.spec import ONE
+from sbc_model.support.errors import SbcError
 from sbc_model.support.stopwatch import Stopwatch
 
-CPU = torch.device("cpu")
+
+def variant(**changes):
+    spec = load_model().spec
+    spec = spec.model_copy(update={"architecture": TINY.model_copy(update=changes)})
+    return Model(spec, weights_of(new_network(spec)))
 
 
-@pytest.mark.parametrize("model", [load_model(), untrained()], ids=["fast", "plain"])
-def test_openvino_computes_what_torch_does(model):
-    tiles = torch.from_numpy(drawing(256, 256, 0, False).rgb[None])
-    with Predictor(model, CPU, "float32") as predictor:
-        (maps,) = predictor.engine.predict(tiles, lambda _, m: Maps(*map(torch.clone, m)), Stopwatch())
-    for ours, expected in zip(maps, Inference(model)(tiles)):
-        torch.testing.assert_close(ours, expected[0], atol=2e-3, rtol=0)
+def maps_of(engine, tiles):
+    return engine.predict(tiles, lambda _, maps: [values.copy() for values in maps], Stopwatch())
+
+
+def random_tiles(count):
+    return list(np.random.default_rng(0).integers(0, 256, (count, 256, 256, 3), np.uint8))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [load_model(), untrained(), variant(offsets=True, cgm="features")],
+    ids=["fast", "plain", "offsets at full resolution"],
+)
+def test_both_engines_compute_what_the_network_that_is_trained_does(model):
+    tile = drawing(256, 256, 0, False).rgb
+    with torch.no_grad():
+        shape, *others = build_network(model).maps(torch.from_numpy(tile[None]).permute(0, 3, 1, 2).float())
+    with Predictor(model, "cpu", "float32") as predictor:
+        (on_cpu,), (on_gpu,) = maps_of(predictor.engine, [tile]), maps_of(GpuEngine(model, "float32", "cpu", 1), [tile])
+    for floats, fixed, expected in zip(on_cpu, on_gpu, (shape[:, :1], shape[:, 1:], *others), strict=True):
+        np.testing.assert_allclose(floats, expected[0].permute(1, 2, 0), atol=2e-3)
+        np.testing.assert_allclose(fixed / ONE, expected[0].permute(1, 2, 0), atol=2e-3)
 
 
 def found(model, rgb, precision, engine=None):
-    with Predictor(model, CPU, precision, engine=engine) as predictor:
+    with Predictor(model, "cpu", precision) as predictor:
+        if engine:
+            predictor.make_engine = lambda: engine
         return find_in_image(predictor, rgb).evidence
 
 
@@ -54,32 +77,61 @@ def test_coarser_numbers_find_the_same_nuclei(precision, used):
 
 
 def test_a_model_without_ranges_runs_in_floats():
-    with Predictor(replace(load_model(), ranges={}), CPU) as predictor:
+    with Predictor(replace(load_model(), ranges={}), "cpu") as predictor:
         assert predictor.engine.precision != "int8"
 
 
 @pytest.mark.parametrize("precision", ["float32", "half"])
-def test_the_gpu_engine_shrinks_its_batch_and_finds_the_same_nuclei(precision):
+def test_the_gpu_engine_finds_the_same_nuclei(precision):
     rgb, model = drawing(400, 256, 0, False).rgb, load_model()
-    engine = GpuEngine(model, precision, CPU)
-
-    def small_memory(_, inputs):
-        if len(inputs[0]) > 1:
-            raise torch.OutOfMemoryError
-
-    engine.inference.register_forward_pre_hook(small_memory)
+    engine = GpuEngine(model, precision, "cpu", batch=1)
     assert agreement(found(model, rgb, "float32"), found(model, rgb, precision, engine), 0.5) > 0.95
-    assert engine.batch == 1
 
 
-def test_on_apples_gpu_copies_block_and_maps_leave_it_under_the_lock(monkeypatch):
-    engine, seen = GpuEngine(load_model(), "float32", CPU), []
-    engine.device, engine.batch = torch.device("mps"), 1
-    monkeypatch.setattr(torch.Tensor, "new_zeros", lambda self, *size, device: torch.zeros(size, dtype=self.dtype))
-    monkeypatch.setattr(torch.Tensor, "copy_", lambda self, _, non_blocking: seen.append(non_blocking))
-    monkeypatch.setattr(torch.Tensor, "cpu", lambda self: seen.append(engine.lock.locked()) or self)
-    (maps,) = engine.predict(torch.zeros(1, 64, 64, 3, dtype=torch.uint8), lambda _, maps: maps, Stopwatch())
-    assert seen == [False] + [True] * len(maps)
+def test_the_papers_kind_of_network_runs_in_half_precision():
+    model, tiles = untrained(), random_tiles(1)
+    (half,), (exact,) = (maps_of(GpuEngine(model, precision, "cpu", 1), tiles) for precision in ("half", "float32"))
+    for ours, expected in zip(half, exact):
+        np.testing.assert_allclose(ours, expected, atol=ONE / 50)
+
+
+def test_a_tiles_bits_do_not_depend_on_its_batch_mates():
+    engine, tiles = GpuEngine(untrained(), "float32", "cpu", batch=3), random_tiles(3)
+    for among_others, alone in zip(maps_of(engine, tiles)[2], maps_of(engine, tiles[2:])[0]):
+        np.testing.assert_array_equal(among_others, alone)
+
+
+@pytest.fixture
+def memory(monkeypatch):
+    """Its `tiles` are how many the network has room for."""
+    room, forward = SimpleNamespace(tiles=2), Inference.forward
+
+    def within_memory(self, tiles):
+        if len(tiles) > room.tiles:
+            raise torch.OutOfMemoryError
+        return forward(self, tiles)
+
+    monkeypatch.setattr(Inference, "forward", within_memory)
+    return room
+
+
+def test_a_small_gpu_gets_a_small_batch_before_any_tile_and_it_is_recorded(memory):
+    predictor = Predictor(untrained(), "cuda:1")
+    predictor.make_engine = lambda: GpuEngine(predictor.model, "float32", "cpu", batch=8)
+    assert predictor.arithmetic == {"type": "cuda", "precision": "float32", "batch": 2}
+    memory.tiles = 0
+    with pytest.raises(SbcError, match="out of memory"):
+        GpuEngine(predictor.model, "float32", "cpu", batch=2)
+
+
+def test_the_batch_never_changes_in_the_middle_of_a_run(memory):
+    engine = GpuEngine(untrained(), "float32", "cpu", batch=2)
+    memory.tiles = 1
+    for _ in range(TRAYS + 1):  # a failure must give its tray back
+        with pytest.raises(SbcError, match="ran out of memory"):
+            maps_of(engine, random_tiles(1))
+    memory.tiles = 2
+    assert engine.batch == len(maps_of(engine, random_tiles(2))) == 2
 
 
 def test_openvino_is_imported_without_its_telemetry():

@@ -3,7 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from sbc_model.inference.openvino_graph import Compiled, translate
+from sbc_model.inference.openvino_graph import translate
+from sbc_model.inference.openvino_runtime import Runtime
 from sbc_model.support.errors import ModelError
 
 
@@ -23,7 +24,8 @@ class Wrapped(nn.Module):
 def test_convolutions_are_translated_with_all_their_options(options):
     module = Wrapped(nn.Conv2d(3, 6, 3, **options))
     tile = np.random.default_rng(0).integers(0, 256, (1, 256, 256, 3), np.uint8)
-    ours = Compiled(translate(module, {}), bfloat16=False).request().infer(tile)[0]
+    runtime = Runtime(bfloat16=False)
+    ours = runtime.request(runtime.compile(translate(module, {}))).infer(tile)[0]
     np.testing.assert_allclose(ours, module(torch.from_numpy(tile))[0], atol=1e-3)
 
 
