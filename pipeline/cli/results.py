@@ -1,10 +1,10 @@
 """The command that shows a result: view."""
 
-import os
 from pathlib import Path
 
 import click
 
+from ..runs.process import one_blas_thread
 from . import options
 from .console import say
 
@@ -16,8 +16,7 @@ from .console import say
 @click.option("--browser/--no-browser", default=True, help="Open the page.  [default: browser]")
 def view(result: Path, slide: Path | None, port: int, browser: bool) -> None:
     """Look at a RESULT on its slide, in a browser, and teach it your classes."""
-    # numpy reads this when it is imported. Its idle threads spin, on the cores that the tiles and the browser need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    one_blas_thread()
     import webbrowser
 
     from ..results.result import load

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..results.result import DEFAULT_OUT
+from ..runs.process import one_blas_thread
 from . import options
 from .console import print_table, say, show_logs
 
@@ -27,6 +28,7 @@ _out = click.option(
 @options.run_options
 def run(slides: tuple[Path, ...], out: Path, overwrite: bool = False, **chosen: Any) -> int:
     """Find the nuclei of SLIDES. The same command again goes on where it stopped."""
+    one_blas_thread()
     from ..settings import load_settings
 
     settings = load_settings(**chosen)
@@ -65,6 +67,7 @@ def _parse_shard(_context: click.Context, _parameter: click.Parameter, value: st
 @options.run_options
 def cohort(sources: tuple[Path, ...], out: Path, **chosen: Any) -> int:
     """Run many slides, and write one table of them all."""
+    one_blas_thread()
     from ..cohorts.cohort import cohort
     from .progress import Display
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..runs.process import one_blas_thread
 from . import options
 from .console import print_table, say, show_logs
 from .slides import conclude
@@ -59,6 +60,7 @@ def _accuracy(taught: "Taught", name: str) -> str:
 @options.overwrite
 def classify(results: tuple[Path, ...], model: str, out: Path, overwrite: bool) -> int:
     """Write each RESULT again with a taught model's classes, without the slide. A folder of results serves too."""
+    one_blas_thread()
     from ..cohorts.classifying import classify_results
     from .progress import Display
 

@@ -36,6 +36,7 @@ def write_report(
         "report.html",
         summary=summary,
         classes=[c | {"map": _density_map(counts, c["color"], tally)} for c, counts in zip(classes, tally.by_place)],
+        sketched="classified_from" in summary,
         has_blur=bool(blurred),
         has_ink=tissue.has_ink,
         overview=_overview(tissue, tally, list(spots), blurred),

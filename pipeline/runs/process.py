@@ -14,6 +14,11 @@ def tune_process() -> None:
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged file gets one message: ours
 
 
+def one_blas_thread() -> None:
+    """Call before numpy is imported. Its idle threads would spin, on the cores that our own threads need."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 @contextmanager
 def one_heap() -> Iterator[None]:
     """Arrow's own pool would keep a second heap of freed memory, of some 300 MB on a large slide.

@@ -54,7 +54,8 @@ def test_it_writes_what_a_run_with_that_model_writes(slide, model, tmp_path, mon
     np.testing.assert_array_equal(mask(new, "classes"), mask(run, "classes"))
     differing = {key for key, value in new.summary.items() if run.summary.get(key) != value}
     assert differing <= {"finished", "timings", "marks", "crc32", "classified_from"}
-    assert "Small" in (new.path / "report.html").read_text("utf-8")
+    report = (new.path / "report.html").read_text("utf-8")
+    assert "Small" in report and "the colour of its commonest class" in report and "Green: tissue" not in report
 
 
 def test_a_cohort_keeps_its_order_columns_and_failures_and_one_bad_result_stops_no_other(cli, model, tmp_path):
