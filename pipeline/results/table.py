@@ -65,7 +65,8 @@ def centroids(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     return column(table, CENTROID[0]), column(table, CENTROID[1])
 
 
-# `pa.array` and `to_numpy` would do what follows, but they import pandas, which adds 0.2 s to every start.
+# `pa.array` and `to_numpy` would do what follows, but they import pandas, which adds 0.2 s to every start. So does
+# `combine_chunks`, of a column that has none.
 
 
 def column(table: pa.Table, name: str) -> np.ndarray:
@@ -88,9 +89,11 @@ def vectors(rows: np.ndarray) -> pa.Array:
 
 def matrix(table: pa.Table, name: str, dtype: type[np.generic]) -> np.ndarray:
     """The reverse."""
-    values = table[name].combine_chunks()
-    width = values.type.byte_width
-    data = values.buffers()[1].slice(values.offset * width, len(values) * width) if len(values) else b""
+    width = table.field(name).type.byte_width
+    data = b""
+    if len(table):
+        values = table[name].combine_chunks()
+        data = values.buffers()[1].slice(values.offset * width, len(values) * width)
     return np.frombuffer(data, dtype).reshape(-1, width // np.dtype(dtype).itemsize)
 
 

@@ -17,7 +17,9 @@ def write_tissue(path: Path, tissue: shapely.Geometry) -> None:
     """One object, or none. QuPath rounds coordinates before it checks a shape, so they are rounded here, validly."""
     parts = shapely.get_parts(shapely.get_parts(tissue))
     areas = shapely.MultiPolygon([part for part in parts if part.area > 0])
-    rounded = shapely.set_precision(areas, 1 / PRECISION)
+    rounded = shapely.set_precision(areas, 1 / PRECISION, "pointwise")
+    if not rounded.is_valid:
+        rounded = shapely.set_precision(areas, 1 / PRECISION)  # which mends as it rounds, but is many times as slow
     features = [] if rounded.is_empty else [{"type": "Feature", "geometry": mapping(rounded), "properties": PROPERTIES}]
     collection = {"type": "FeatureCollection", "features": features}
     path.write_text(json.dumps(collection, separators=(",", ":")) + "\n", "utf-8")

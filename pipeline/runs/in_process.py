@@ -1,7 +1,8 @@
 """`sbc_wsi.run`: slides, in this process."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -65,6 +66,17 @@ def run_slides(
     files = (Job(slide, slide_name(slide), settings.mpp, roi=settings.roi) for slide in slides)
     jobs = refuse_shared_names(by_scene(files))
     outcomes = []
+    with closing(run_jobs(jobs, out, settings, overwrite, watcher)) as ended:
+        for outcome in ended:
+            outcomes.append(outcome)
+            watcher.finished(outcome, len(outcomes), len(jobs))
+    return outcomes
+
+
+def run_jobs(
+    jobs: Sequence[Job], out: Path, settings: Settings, overwrite: bool, watcher: Watcher
+) -> Generator[Outcome, None, None]:
+    """Their outcomes, in order. Close it, so that its threads stop if the caller does."""
     with (
         single_threaded_libraries(),
         one_heap(),
@@ -79,6 +91,4 @@ def run_slides(
                 ended = (run_one(job, progress=partial(watcher.progressed, job)) for job in group)
             for outcome in ended:
                 predictor.check()  # that is no fault of one slide's
-                outcomes.append(outcome)
-                watcher.finished(outcome, len(outcomes), len(jobs))
-    return outcomes
+                yield outcome

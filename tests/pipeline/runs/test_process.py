@@ -4,7 +4,8 @@ import json
 import subprocess
 import sys
 
-from helpers import finish, small_slide, start
+import numpy as np
+from helpers import drawing, finish, small_slide, start, write_slide
 from labelled import write_manifest, write_recipe
 
 STATE = '''
@@ -85,6 +86,19 @@ def test_a_damaged_tiff_gets_our_message_and_not_tifffiles_too(tmp_path):
     (tmp_path / "a.tif").write_bytes(b"II*\0\xff\xff\0\0")
     status, output = finish(start("info", tmp_path / "a.tif"))
     assert status == 1 and output.count("\n") == 1 and "truncated" in output
+
+
+def test_a_run_imports_neither_pandas_nor_zarr_even_for_blocks_without_nuclei(tmp_path):
+    rgb = np.full((300, 900, 3), (235, 190, 215), np.uint8)
+    rgb[:, :300] = drawing(300, 300, 0, False).rgb
+    write_slide(tmp_path / "a.tif", rgb)
+    script = """
+import json, sys
+import sbc_wsi
+sbc_wsi.run("a.tif", block=256, tissue="all")
+print(json.dumps([name for name in ("pandas", "zarr") if name in sys.modules]))
+"""
+    assert printed_by(script, tmp_path) == []
 
 
 def test_reading_a_result_never_imports_torch(result, tmp_path):
