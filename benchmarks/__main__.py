@@ -10,6 +10,7 @@ from sbc_model.support.threads import available_cores
 
 from .analysis import analysis
 from .bench import Bench
+from .gpu import gpu
 from .headline import headline
 from .labelled import labelled
 from .large import memory, scale
@@ -23,6 +24,7 @@ SUITES = {
     suite.__name__: suite
     for suite in (
         headline,
+        gpu,
         scale,
         memory,
         warnings,

@@ -10,15 +10,10 @@ from . import inputs
 from .bench import Bench, Row, cost
 from .uses import uses
 
-DEVICE_STAGES = ("network", "blend", "decode")
-
 
 def scale(bench: Bench) -> Iterator[Row]:
     usual = bench.build("usual", 13, lambda row, column: row < 7)
-    reading, summary = bench.replay(usual, cores=1)
-    host = sum(seconds for stage, seconds in summary["timings"]["core_seconds"].items() if stage not in DEVICE_STAGES)
-    yield "What stays on the host in a GPU run, one core", f"{host / summary['tissue_area_mm2']:.2f} s/mm2"
-    yield "Replayed, 0.5 gigapixels, one core", cost(reading, summary)
+    yield "Replayed, 0.5 gigapixels, one core", cost(*bench.replay(usual, cores=1))
     yield "Replayed, 0.5 gigapixels", cost(*bench.replay(usual))
     yield (
         "The same with no pyramid",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sbc_model.inference.engine import Engine, T
+from sbc_model.inference.engine import GPU_BATCH, GPU_TRAYS, Engine, T
 from sbc_model.inference.maps import HostMaps
 from sbc_model.inference.predictor import Predictor
 from sbc_model.model import load_model
@@ -24,18 +24,20 @@ from sbc_wsi.settings import Settings
 class Replay:
     """Takes batches and gives maps as the GPU's engine does, but runs the real network once for each distinct tile."""
 
-    batch, ahead = 64, 8
+    batch, ahead = GPU_BATCH, 2 * GPU_TRAYS
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.precision = engine, engine.precision
-        self.pool: Executor = ThreadPoolExecutor(4, "replay")
+        self.pool: Executor = ThreadPoolExecutor(GPU_TRAYS, "replay")
         self.stored: dict[bytes, HostMaps] = {}
+        self.batch_sizes: list[int] = []
 
     def predict(self, tiles: Sequence[np.ndarray], keep: Callable[[int, HostMaps], T], stopwatch: Stopwatch) -> list[T]:
+        self.batch_sizes.append(len(tiles))
         kept = []
         for index, tile in enumerate(np.stack(tiles)):
-            # A few pixels from the middle tell the tiles apart.
-            if (key := tile[96:160:16, 96:160:16].tobytes()) not in self.stored:
+            # A few pixels tell the tiles apart.
+            if (key := tile[8::48, 8::48].tobytes()) not in self.stored:
                 (self.stored[key],) = self.engine.predict([tile], _fixed_point, stopwatch)
             kept.append(keep(index, self.stored[key]))
         return kept

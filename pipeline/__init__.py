@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .learning.taught_model import teach
     from .learning.training import train
     from .results.result import Result, load
+    from .runs.gpu_check import check_gpu
     from .runs.in_process import run
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "SlideError",
     "UsageError",
     "analyse",
+    "check_gpu",
     "classify",
     "cohort",
     "evaluate",
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "Result": "results.result",
     "analyse": "analysis.study",
+    "check_gpu": "runs.gpu_check",
     "classify": "cohorts.classifying",
     "cohort": "cohorts.cohort",
     "evaluate": "learning.evaluation",

@@ -10,7 +10,7 @@ import click
 
 from ..errors import ModelError, SbcError, UsageError, describe
 from ..runs.process import tune_process
-from . import analysis, info, models, results, slides, teaching
+from . import analysis, gpu, info, models, results, slides, teaching
 from .console import say
 
 
@@ -27,6 +27,7 @@ for command in (
     slides.run,
     slides.cohort,
     slides.demo,
+    gpu.check_gpu,
     teaching.teach,
     teaching.classify,
     models.train,

@@ -32,11 +32,11 @@ roi_class = click.option(
     "--roi-class", "roi_classes", multiple=True, metavar="NAME", help="Only regions of this class or name."
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what is there, once the new is complete.")
-_config = click.option("--config", type=FILE, help="A YAML file of settings.")
+config = click.option("--config", type=FILE, help="A YAML file of settings.")
 
 
 def run_options(command: F) -> F:
-    for option in (overwrite, _config, device, roi_class, roi, model):
+    for option in (overwrite, config, device, roi_class, roi, model):
         command = option(command)
     return command
 

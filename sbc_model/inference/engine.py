@@ -11,6 +11,11 @@ from .maps import HostMaps
 
 T = TypeVar("T")
 
+GPU_BATCH = 48
+"""Enough to spread the cost of launching the network; with more, a small slide is padded more."""
+GPU_TRAYS = 4
+"""Batches under way. While the GPU computes one, the next is waiting for it, and others are filled and emptied."""
+
 
 class Engine(Protocol):
     precision: str

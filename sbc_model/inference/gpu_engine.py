@@ -15,12 +15,8 @@ from ..network.folded import Inference
 from ..spec import ONE, TILE
 from ..support.errors import SbcError, UsageError
 from ..support.stopwatch import Stopwatch
-from .engine import T
+from .engine import GPU_BATCH, GPU_TRAYS, T
 from .maps import HostMaps
-
-BATCH = 64
-TRAYS = 4
-"""While the GPU computes one batch, the next is waiting for it, and others are being filled and emptied."""
 
 log = logging.getLogger("sbc_wsi")
 
@@ -31,7 +27,7 @@ class GpuEngine:
     So every tile meets the same kernels, and gets the same bits, whichever tiles share its batch.
     """
 
-    def __init__(self, model: Model, precision: str, device: str, batch: int = BATCH) -> None:
+    def __init__(self, model: Model, precision: str, device: str, batch: int = GPU_BATCH) -> None:
         if precision == "int8":
             raise UsageError("int8 is for CPUs; on a GPU use half or float32")
         self.precision = "float32" if precision == "float32" else "float16"
@@ -43,8 +39,8 @@ class GpuEngine:
             self.trays.put(tray)
         if self.batch < batch:
             log.warning("Warning: %s is short of memory, so it takes %d tiles at a time", device, self.batch)
-        self.pool: Executor = ThreadPoolExecutor(TRAYS, "network")
-        self.ahead = 2 * TRAYS
+        self.pool: Executor = ThreadPoolExecutor(GPU_TRAYS, "network")
+        self.ahead = 2 * GPU_TRAYS
 
     def _trays_that_fit(self) -> "list[Tray]":
         while self.batch:
@@ -60,7 +56,7 @@ class GpuEngine:
         self.inference.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         blank = torch.zeros(1, TILE, TILE, 3, dtype=torch.uint8, device=self.device)
         shapes = [values.shape[1:] for values in self.inference(blank)]
-        trays = [Tray(self.device, self.batch, shapes) for _ in range(TRAYS)]
+        trays = [Tray(self.device, self.batch, shapes) for _ in range(GPU_TRAYS)]
         trays[0].send(self.inference)
         trays[0].wait()
         return trays

@@ -20,8 +20,14 @@ SOURCES = ("spec.py", "network/*.py", "inference/openvino_*.py")
 """The code that decides what a model's graph is."""
 
 
-def folder() -> Path:
-    return Path(os.environ.get("SBC_WSI_CACHE") or platformdirs.user_cache_path("sbc-wsi", appauthor=False))
+def folder() -> Path | None:
+    """None for a user with no home, as in some containers."""
+    if named := os.environ.get("SBC_WSI_CACHE"):
+        return Path(named)
+    with suppress(RuntimeError):
+        usual = platformdirs.user_cache_path("sbc-wsi", appauthor=False)
+        return usual if usual.is_absolute() else None
+    return None
 
 
 def key(model: Model, precision: str) -> str:
@@ -34,13 +40,16 @@ def key(model: Model, precision: str) -> str:
 
 def fetch(name: str, make: Callable[[], bytes]) -> bytes:
     """What is stored under `name`, or else what `make` gives, which is then stored."""
-    path = folder() / f"{name}{SUFFIX}"
+    cache = folder()
+    if cache is None:
+        return make()
+    path = cache / f"{name}{SUFFIX}"
     compiled = _read(path)
     if compiled is None:
         compiled = make()
         with suppress(OSError):
             _write(path, compiled)
-            _drop_least_used(path.parent)
+            _drop_least_used(cache)
     return compiled
 
 

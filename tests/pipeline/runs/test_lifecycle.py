@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from helpers import feature, load_as_qupath, small_slide, write_features
 
 import sbc_wsi
 from sbc_model.inference import predictor
+from sbc_model.model import load_model
 from sbc_model.support.locate import find_model
 from sbc_wsi.runs import slide_run
 from sbc_wsi.runs.workspace import Workspace
@@ -171,3 +173,10 @@ def test_a_typed_name_means_the_users_own_model_and_the_default_the_bundled(cli,
     assert "Spindle" in cli("info", "fast").out and "done already" in cli("run", "a.tif").err
     with pytest.raises(sbc_wsi.UsageError, match="needs --roi"):
         sbc_wsi.run("a.tif", roi_classes=["Tumor"])
+
+
+def test_a_model_that_cannot_start_stops_the_run_with_one_message_and_leaves_nothing(cli, tmp_path):
+    replace(load_model(), weights={}).save(tmp_path / "hollow.safetensors")
+    slides = [small_slide(tmp_path / name) for name in ("a.tif", "b.tif")]
+    status, _, err = cli("run", *slides, "--model", "hollow.safetensors")
+    assert status == 2 and err.count("damaged") == 1 and not (tmp_path / "results").exists()

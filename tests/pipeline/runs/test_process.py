@@ -119,3 +119,21 @@ statuses = [invoke(command) for command in (*commands, ["info", path])]
 print(json.dumps([statuses, len(answers), "torch" in sys.modules]))
 """
     assert printed_by(script, tmp_path) == [[0, 0, 0, 0], 5, False]
+
+
+def test_a_run_on_the_cpu_needs_no_torch_and_a_finished_one_no_openvino(result, slide, tmp_path):
+    """`result` has left the compiled network in the cache."""
+    script = f"""
+import json, sys
+from sbc_model.support.devices import _may_have_gpu
+from sbc_wsi.cli import invoke
+
+def after(*arguments):
+    assert invoke(["run", {str(slide)!r}, *arguments]) == 0
+    return [name for name in ("torch", "openvino") if name in sys.modules]
+
+done = after("-o", {str(result.path.parent)!r})
+print(json.dumps([done, after("--device", "cpu" if _may_have_gpu() else "auto")]))
+"""
+    assert printed_by(script, tmp_path) == [[], ["openvino"]]
+    assert (tmp_path / "results/slide/nuclei.geojson").read_bytes() == (result.path / "nuclei.geojson").read_bytes()

@@ -11,7 +11,8 @@ from labelled import untrained
 from scipy.spatial import KDTree
 
 from sbc_model.inference.classifying import classify
-from sbc_model.inference.gpu_engine import TRAYS, GpuEngine
+from sbc_model.inference.engine import GPU_TRAYS
+from sbc_model.inference.gpu_engine import GpuEngine
 from sbc_model.inference.nuclei import find_in_image
 from sbc_model.inference.predictor import Predictor, cpu_precision
 from sbc_model.model import Model, load_model
@@ -127,7 +128,7 @@ def test_a_small_gpu_gets_a_small_batch_before_any_tile_and_it_is_recorded(memor
 def test_the_batch_never_changes_in_the_middle_of_a_run(memory):
     engine = GpuEngine(untrained(), "float32", "cpu", batch=2)
     memory.tiles = 1
-    for _ in range(TRAYS + 1):  # a failure must give its tray back
+    for _ in range(GPU_TRAYS + 1):  # a failure must give its tray back
         with pytest.raises(SbcError, match="ran out of memory"):
             maps_of(engine, random_tiles(1))
     memory.tiles = 2
