@@ -1,6 +1,9 @@
 """One slide's stages, in order: overview, tissue, plan; then stream, classes, ids, tally, write, quality and report."""
 
 from contextlib import closing
+from pathlib import Path
+
+import shapely
 
 from sbc_model.inference.predictor import Predictor
 from sbc_model.support.stopwatch import Stopwatch
@@ -70,6 +73,8 @@ def make_result(
         writing_evidence(staged / EMBEDDINGS, empty_table(model).schema, model.classifier, regions) as evidence,
         thread_pool(threads, "slide") as pool,
     ):
+        analysed = tally.analysed(slide.bounds)
+        outlining = pool.submit(stopwatch.timed("write", _store_tissue), staged / TISSUE, tissue, analysed)
         found = stream_blocks(slide, tissue, plan, resumed, predictor, pool, stopwatch)
         found = outside_ink(found, tissue)
         stored = store_blocks(workspace, plan, resumed, found, stopwatch, progress)
@@ -79,10 +84,8 @@ def make_result(
         blocks = storing_evidence(blocks, evidence, stopwatch)
         blocks = tally.counting(blocks)
         outputs.write(blocks, pool, predictor.cores)
+        counted = outlining.result()
     opened.identity.check_unchanged()
-    with stopwatch.stage("write"):
-        counted = tissue.outline_in(tally.analysed(slide.bounds))
-        write_tissue(staged / TISSUE, counted)
 
     figures = tally.summary(tissue, counted, slide.bounds)
     figures["warnings"] = judge(inspection, tissue, figures, model, scale)
@@ -91,3 +94,10 @@ def make_result(
         so_far = summary | timings(stopwatch, predictor.cores)
         write_report(staged / REPORT, so_far, slide, tissue, tally, nuclei, inspection.blurred_boxes(plan))
     workspace.commit(summary | timings(stopwatch, predictor.cores))
+
+
+def _store_tissue(path: Path, tissue: Tissue, analysed: shapely.Geometry) -> shapely.Geometry:
+    """The tissue that the densities are over."""
+    counted = tissue.outline_in(analysed)
+    write_tissue(path, counted)
+    return counted

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from sbc_model.geometry.box import Box
 from sbc_model.model import Model
+from sbc_model.support.files import flush
 from sbc_model.support.stopwatch import Stopwatch
 from sbc_model.support.threads import ordered_map, thread_pool
 
@@ -62,6 +63,8 @@ class Outputs:
                     shards.popleft().result()
             features.finish()
             parts.catch_up()
+            features.file.flush()
+            flush(self.folder / GEOJSON)  # the longest wait for the disk, while the last shards keep the cores busy
             for future in (*shards, *parts.futures):
                 future.result()
 
