@@ -43,7 +43,8 @@ def headline(bench: Bench) -> Iterator[Row]:
 def _rerun(bench: Bench, summary: dict[str, Any]) -> float:
     command = [*CLI, "run", str(bench.duodenum), "-o", str(bench.scratch / "killed")]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while len(list(bench.scratch.glob("killed/*/.partial/blocks/*.arrow"))) < 0.75 * summary["blocks"]["total"]:
+        blocks, enough = "killed/*/.partial/blocks/*.arrow", 0.75 * summary["blocks"]["total"]
+        while process.poll() is None and len(list(bench.scratch.glob(blocks))) < enough:
             time.sleep(0.05)
         process.kill()
     return meter(command).seconds
