@@ -63,8 +63,11 @@ def gpu(bench: Bench) -> Iterator[Row]:
 def _count_a_batch() -> tuple[int, int]:
     """Launches and waits, which do not depend on the size of the batch."""
     engine = GpuEngine(load_model(), "half", "cpu", batch=2)
-    with Launches() as counted, patch.object(torch.cpu.Event, "synchronize") as wait:
+    counted = Launches()
+    engine.launcher.submit(counted.__enter__)  # a mode sees only its own thread
+    with patch.object(torch.cpu.Event, "synchronize") as wait:
         engine.predict([np.zeros((TILE, TILE, 3), np.uint8)], lambda *_: None, Stopwatch())
+    engine.launcher.submit(counted.__exit__, None, None, None)
     engine.close()
     return counted.launches, counted.waits + wait.call_count
 

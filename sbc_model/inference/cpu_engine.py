@@ -11,7 +11,7 @@ from ..support.stopwatch import Stopwatch
 from . import network_cache
 from .engine import T
 from .maps import HostMaps
-from .openvino_runtime import Runtime
+from .openvino_runtime import Runtime, openvino
 
 
 class CpuEngine:
@@ -29,6 +29,7 @@ class CpuEngine:
         self.local = threading.local()
         self.pool: Executor = ThreadPoolExecutor(cores, "network")
         self.ahead = 32 + 4 * cores
+        self.pool.submit(self._request)  # while the first tile is being read
 
     def _compile(self, model: Model) -> bytes:
         # These import torch, which takes a second and 500 MB, and which nothing else in a run on the CPU needs.
@@ -39,11 +40,15 @@ class CpuEngine:
 
     def predict(self, tiles: Sequence[np.ndarray], keep: Callable[[int, HostMaps], T], stopwatch: Stopwatch) -> list[T]:
         (tile,) = tiles
+        request = self._request()
+        with stopwatch.stage("network"):
+            outputs = request.infer(tile[None], share_inputs=True, share_outputs=True)
+        return [keep(0, HostMaps(*(values[0] for values in outputs.to_tuple())))]
+
+    def _request(self) -> openvino.InferRequest:
         if not hasattr(self.local, "request"):
             self.local.request = self.runtime.request(self.compiled)
-        with stopwatch.stage("network"):
-            outputs = self.local.request.infer(tile[None], share_inputs=True, share_outputs=True)
-        return [keep(0, HostMaps(*(values[0] for values in outputs.to_tuple())))]
+        return self.local.request
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)

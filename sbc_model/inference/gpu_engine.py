@@ -1,7 +1,6 @@
 """The network on a GPU: torch, in half precision and channels-last. All else is done on the host."""
 
 import logging
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from queue import SimpleQueue
@@ -33,28 +32,32 @@ class GpuEngine:
         self.precision = "float32" if precision == "float32" else "float16"
         self.device, self.batch = torch.device(device), batch
         self.inference = Inference(model)
-        self.lock = threading.Lock()
+        # One thread launches everything, since cuDNN chooses its kernels anew on each thread.
+        self.launcher = ThreadPoolExecutor(1, "launcher")
         self.trays: SimpleQueue[Tray] = SimpleQueue()
-        for tray in self._trays_that_fit():
+        for tray in self.launcher.submit(self._trays_that_fit).result():
             self.trays.put(tray)
         if self.batch < batch:
-            log.warning("Warning: %s is short of memory, so it takes %d tiles at a time", device, self.batch)
+            log.warning("Warning: %s has no room for %d tiles at a time, so it takes %d", device, batch, self.batch)
         self.pool: Executor = ThreadPoolExecutor(GPU_TRAYS, "network")
         self.ahead = 2 * GPU_TRAYS
 
     def _trays_that_fit(self) -> "list[Tray]":
-        while self.batch:
+        while True:
             try:
                 return self._try_batch()
-            except torch.OutOfMemoryError:
+            # Beside torch's own lack of memory there is cuDNN's, and some kernels refuse over 2**31 numbers.
+            except RuntimeError as error:
+                if self.batch == 1:
+                    cause, advice = str(error).partition("\n")[0], "free its memory, or use --device cpu"
+                    raise SbcError(f"{self.device} cannot run even one tile ({cause}); {advice}") from None
                 self.batch //= 2
-        raise SbcError(f"{self.device} is out of memory; free it, or use --device cpu")
 
     def _try_batch(self) -> "list[Tray]":
         """Take all the memory that a run will need. torch keeps it for us."""
         dtype = getattr(torch, self.precision)
         self.inference.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        blank = torch.zeros(1, TILE, TILE, 3, dtype=torch.uint8, device=self.device)
+        blank = torch.zeros(self.batch, TILE, TILE, 3, dtype=torch.uint8, device=self.device)
         shapes = [values.shape[1:] for values in self.inference(blank)]
         trays = [Tray(self.device, self.batch, shapes) for _ in range(GPU_TRAYS)]
         trays[0].send(self.inference)
@@ -66,8 +69,7 @@ class GpuEngine:
         try:
             with stopwatch.stage("network"):
                 np.stack(tiles, out=tray.tiles.host.numpy()[: len(tiles)])
-                with self.lock:
-                    tray.send(self.inference)
+                self.launcher.submit(stopwatch.timed("network", tray.send), self.inference).result()
                 tray.wait()
             by_tile = zip(*(buffer.host.numpy()[: len(tiles)] for buffer in tray.maps))
             return [keep(index, HostMaps(*maps)) for index, maps in enumerate(by_tile)]
@@ -79,6 +81,7 @@ class GpuEngine:
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)
+        self.launcher.shutdown()
         while not self.trays.empty():
             self.trays.get()
         torch.cuda.empty_cache()

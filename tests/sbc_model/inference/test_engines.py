@@ -105,23 +105,25 @@ def test_a_tiles_bits_do_not_depend_on_its_batch_mates():
 @pytest.fixture
 def memory(monkeypatch):
     """Its `tiles` are how many the network has room for."""
-    room, forward = SimpleNamespace(tiles=2), Inference.forward
+    room, forward = SimpleNamespace(tiles=2, fault=torch.OutOfMemoryError("full")), Inference.forward
 
     def within_memory(self, tiles):
         if len(tiles) > room.tiles:
-            raise torch.OutOfMemoryError
+            raise room.fault
         return forward(self, tiles)
 
     monkeypatch.setattr(Inference, "forward", within_memory)
     return room
 
 
-def test_a_small_gpu_gets_a_small_batch_before_any_tile_and_it_is_recorded(memory):
+@pytest.mark.parametrize("fault", [torch.OutOfMemoryError("full"), RuntimeError("more than INT_MAX elements")])
+def test_a_small_gpu_gets_a_small_batch_before_any_tile_and_it_is_recorded(memory, fault):
+    memory.fault = fault
     predictor = Predictor(untrained(), "cuda:1")
     predictor.make_engine = lambda: GpuEngine(predictor.model, "float32", "cpu", batch=8)
     assert predictor.arithmetic == {"type": "cuda", "precision": "float32", "batch": 2}
     memory.tiles = 0
-    with pytest.raises(SbcError, match="out of memory"):
+    with pytest.raises(SbcError, match="even one tile"):
         GpuEngine(predictor.model, "float32", "cpu", batch=2)
 
 
