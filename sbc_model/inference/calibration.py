@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..model import Model
-from ..network.folded import Inference
+from ..network.folded import folded
 
 CLIPPED_SHARE = 1e-4
 """The rarest values are clipped, which leaves finer steps for the rest."""
@@ -15,7 +15,7 @@ CLIPPED_SHARE = 1e-4
 
 def calibrate(model: Model, tiles: Tensor) -> dict[str, tuple[float, float]]:
     """The lowest and highest input of each convolution worth quantising, over uint8 `tiles` (n, y, x, 3)."""
-    inference = Inference(model).to(tiles.device)
+    network = folded(model).to(tiles.device)
     seen: dict[str, list[Tensor]] = defaultdict(list)
 
     def watch(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
@@ -24,10 +24,10 @@ def calibrate(model: Model, tiles: Tensor) -> dict[str, tuple[float, float]]:
         low, high = (values.topk(rank, largest=largest).values[-1] for largest in (False, True))
         seen[name].append(torch.stack([low, high]))
 
-    for name, module in inference.network.named_modules():
+    for name, module in network.named_modules():
         if isinstance(module, nn.Conv2d) and ".attention." not in name:
             module.register_forward_pre_hook(partial(watch, name))
     for batch in tiles.split(4):
-        inference(batch)
+        network.maps(batch.permute(0, 3, 1, 2).float())
     extremes = {name: torch.stack(values) for name, values in seen.items()}
     return {name: (min(both.min().item(), 0.0), max(both.max().item(), 1e-6)) for name, both in extremes.items()}

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ..model import Model
 from ..spec import TILE
 from .layers import CBAM, ConvNorm
+from .sbc import SBCUNet3Plus
 from .weights import build_network
 
 LARGEST_LOG_ODDS = 30.0
@@ -15,16 +16,23 @@ PATCH = 4
 """The side of the squares of pixels that attention is worked out for at once."""
 
 
+def folded(model: Model) -> SBCUNet3Plus:
+    """A model's network with its batch norms moved into its convolutions."""
+    network = build_network(model).requires_grad_(False)
+    for module in list(network.modules()):
+        if isinstance(module, ConvNorm):
+            module.fold()
+    return network
+
+
 class Inference(nn.Module):
-    """From uint8 tiles (batch, y, x, 3) to the nucleus, parting, class and embedding maps (batch, y, x, channel)."""
+    """From uint8 tiles (batch, TILE, TILE, 3) to the nucleus, parting, class and embedding maps, channels last."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.network = network = build_network(model).requires_grad_(False)
+        self.network = network = folded(model)
         for module in list(network.modules()):
-            if isinstance(module, ConvNorm):
-                module.fold()
-            elif isinstance(module, CBAM):
+            if isinstance(module, CBAM):
                 module.spatial = _by_patches(module.get_submodule("spatial"))
         # Nothing else in such a network reads the heads, so they need only make what is decoded.
         self.lean = network.architecture.offsets and network.architecture.cgm == "features"
