@@ -54,7 +54,7 @@ def connect(cluster: PathLike | None, workers: int | None, settings: Settings) -
         stack.enter_context(dask.config.set(DASK_SETTINGS))
         if cluster is None or str(cluster).lower() == "local":
             device = choose_device(settings.device)
-            workers = workers or local_workers(settings, device)
+            workers = workers or _local_workers(settings, device)
             cores = settings.cores or available_cores()
             settings = settings.model_copy(update={"cores": max(1, cores // workers)})
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
@@ -85,7 +85,7 @@ def _environment_restored() -> Iterator[None]:
         os.environ.update(before)
 
 
-def local_workers(settings: Settings, device: str) -> int:
+def _local_workers(settings: Settings, device: str) -> int:
     if device == "cpu":
         return max(1, (settings.cores or available_cores()) // CORES_A_WORKER)
     return count_gpus() if device == "cuda" else 1

@@ -1,30 +1,23 @@
 """`sbc_wsi.cohort`: many slides on Dask, and one table of them all."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from sbc_model.model import Model, load_model
-from sbc_model.support.devices import choose_device
 from sbc_model.support.files import PathLike, as_paths
 from sbc_model.support.locate import BUNDLED, find_model
 
-from ..readers.files import is_small_image
 from ..results.roster import earlier_names
-from ..runs.in_process import SMALL_AT_ONCE, run_jobs
 from ..runs.job import Job, Outcome, failure
 from ..runs.opening import open_job
 from ..runs.progress import Watcher
 from ..settings import Settings, load_settings
-from .clusters import connect, local_workers
+from .clusters import connect
 from .discovery import find_jobs, in_shard
 from .dispatch import hand_out
 from .ledger import Ledger
-
-FEWEST_IN_A_HEAP = 50
-"""Fewer lose little time on workers, where a file that crashes its decoder fails alone."""
 
 log = logging.getLogger("sbc_wsi")
 
@@ -59,27 +52,15 @@ def cohort(
     # Workers may start in another folder.
     if (model_file := find_model(settings.model)).parent != BUNDLED:
         settings = settings.model_copy(update={"model": str(model_file.absolute())})
-    with ExitStack() as stack:
-        if cluster is None and workers is None and _is_quicker_here(jobs, settings):
-            ended: Iterable[Outcome] = stack.enter_context(
-                closing(run_jobs(jobs, folder, settings, overwrite, watcher))
-            )
-        else:
-            ended = hand_out(stack.enter_context(connect(cluster, workers, settings)), jobs, folder, overwrite)
+    with connect(cluster, workers, settings) as workforce:
         try:
-            for outcome in ended:
+            for outcome in hand_out(workforce, jobs, folder, overwrite):
                 ledger.record(outcome)
                 outcomes[outcome.job.slide, outcome.job.name] = outcome
                 watcher.finished(outcome, len(outcomes), len(jobs))
         finally:
             ledger.write_table()
     return [outcomes[job.slide, job.name] for job in jobs]
-
-
-def _is_quicker_here(jobs: Sequence[Job], settings: Settings) -> bool:
-    """Whether they are a heap of small images, of which this process runs more at once than its workers would."""
-    heap = len(jobs) >= FEWEST_IN_A_HEAP and all(job.refusal or is_small_image(job.slide) for job in jobs)
-    return heap and local_workers(settings, choose_device(settings.device)) < SMALL_AT_ONCE
 
 
 def _look(job: Job, out: Path, settings: Settings, model: Model, overwrite: bool) -> Outcome:

@@ -14,15 +14,19 @@ from sbc_model.support.devices import count_gpus, single_threaded_libraries
 from sbc_model.support.locate import find_model
 
 from ..errors import SlideError
-from ..readers.files import companions
+from ..readers.files import companions, is_small_image
+from ..runs.in_process import run_jobs
 from ..runs.job import Job, Outcome, failure
-from ..runs.lifecycle import run_job
 from ..runs.predictor import make_predictor
 from ..runs.process import one_heap, tune_process
+from ..runs.progress import Watcher
 from ..settings import Settings
 from .clusters import Workforce
 
 PATIENCE_SECONDS = 2
+LARGEST_BUNDLE = 48
+"""Small images go to a worker together, since one alone takes less time to run than to send."""
+WORKER_DIED = "its worker died at every try; the file may be damaged, or memory too short"
 
 log = logging.getLogger("sbc_wsi")
 
@@ -30,32 +34,50 @@ log = logging.getLogger("sbc_wsi")
 def hand_out(workforce: Workforce, jobs: Sequence[Job], out: Path, overwrite: bool) -> Iterator[Outcome]:
     """Outcomes as they come, the largest slides first.
 
-    Only as many slides are handed out as there are workers: Dask blames a worker's death on every task that it
+    Only as many tasks are handed out as there are workers: Dask blames a worker's death on every task that it
     holds, and a slide must not fail for having waited behind another.
     """
     client, settings, check_workers = workforce
     yield from (failure(job, SlideError(job.refusal)) for job in jobs if job.refusal)
     waiting = sorted((job for job in jobs if not job.refusal), key=_bytes)
-    running: dict[Future, Job] = {}
+    suspects: list[Job] = []
+    running: dict[Future, list[Job]] = {}
     ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
     had_workers = True
-    while waiting or running:
+    while waiting or suspects or running:
         places = sum(client.nthreads().values())
         if had_workers and not places:
             log.info("Waiting for workers")
         if not places:
             check_workers()
         had_workers = bool(places)
-        while waiting and len(running) < places:
-            job = waiting.pop()
-            future = client.submit(_work, job, out, settings, overwrite, pure=False)
-            running[future] = job
+        while (waiting or suspects) and len(running) < places:
+            bundle = [suspects.pop()] if suspects else _take_bundle(waiting, places)
+            future = client.submit(_work, bundle, out, settings, overwrite, pure=False)
+            running[future] = bundle
             future.add_done_callback(ended.put)
         try:
             future = ended.get(timeout=PATIENCE_SECONDS)
         except queue.Empty:
             continue
-        yield _outcome(running.pop(future), future)
+        bundle = running.pop(future)
+        try:
+            outcomes = future.result()
+        except Exception as error:
+            if len(bundle) > 1:
+                suspects += bundle  # each is tried alone, so that only the one at fault fails
+                continue
+            outcomes = [failure(bundle[0], SlideError(WORKER_DIED) if isinstance(error, KilledWorker) else error)]
+        yield from outcomes
+
+
+def _take_bundle(waiting: list[Job], places: int) -> list[Job]:
+    """The last slide; or the last few small images, but no more than leaves the other workers their share."""
+    most = min(LARGEST_BUNDLE, len(waiting) // places)
+    bundle = [waiting.pop()]
+    while len(bundle) < most and is_small_image(bundle[0].slide) and is_small_image(waiting[-1].slide):
+        bundle.append(waiting.pop())
+    return bundle
 
 
 def _bytes(job: Job) -> int:
@@ -67,25 +89,16 @@ def _bytes(job: Job) -> int:
         return 0
 
 
-def _outcome(job: Job, future: Future) -> Outcome:
-    try:
-        return future.result()
-    except KilledWorker:
-        return failure(job, SlideError("its worker died at every try; the file may be damaged, or memory too short"))
-    except Exception as error:
-        return failure(job, error)
-
-
 _loading = threading.Lock()
 
 
-def _work(job: Job, out: Path, settings: Settings, overwrite: bool) -> Outcome:
+def _work(jobs: list[Job], out: Path, settings: Settings, overwrite: bool) -> list[Outcome]:
     """Runs on a worker."""
     tune_process()
     with single_threaded_libraries(), one_heap():
         with _loading:
             predictor = _predictor(settings, find_model(settings.model).stat().st_mtime_ns)
-        return run_job(job, out, settings, predictor, overwrite)
+        return list(run_jobs(jobs, out, settings, predictor, overwrite, Watcher()))
 
 
 @lru_cache(1)

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, overload
 
+from sbc_model.inference.predictor import Predictor
 from sbc_model.support.devices import single_threaded_libraries
 from sbc_model.support.files import PathLike, as_paths
 from sbc_model.support.threads import ordered_map, thread_pool
@@ -66,29 +67,27 @@ def run_slides(
     files = (Job(slide, slide_name(slide), settings.mpp, roi=settings.roi) for slide in slides)
     jobs = refuse_shared_names(by_scene(files))
     outcomes = []
-    with closing(run_jobs(jobs, out, settings, overwrite, watcher)) as ended:
+    with (
+        single_threaded_libraries(),
+        one_heap(),
+        make_predictor(settings) as predictor,
+        closing(run_jobs(jobs, out, settings, predictor, overwrite, watcher)) as ended,
+    ):
         for outcome in ended:
+            predictor.check()  # that is no fault of one slide's
             outcomes.append(outcome)
             watcher.finished(outcome, len(outcomes), len(jobs))
     return outcomes
 
 
 def run_jobs(
-    jobs: Sequence[Job], out: Path, settings: Settings, overwrite: bool, watcher: Watcher
+    jobs: Sequence[Job], out: Path, settings: Settings, predictor: Predictor, overwrite: bool, watcher: Watcher
 ) -> Generator[Outcome, None, None]:
     """Their outcomes, in order. Close it, so that its threads stop if the caller does."""
-    with (
-        single_threaded_libraries(),
-        one_heap(),
-        make_predictor(settings) as predictor,
-        thread_pool(SMALL_AT_ONCE, "image") as pool,
-    ):
-        run_one = partial(run_job, out=out, settings=settings, predictor=predictor, overwrite=overwrite)
+    run_one = partial(run_job, out=out, settings=settings, predictor=predictor, overwrite=overwrite)
+    with thread_pool(SMALL_AT_ONCE, "image") as pool:
         for small, group in groupby(jobs, lambda job: is_small_image(job.slide)):
             if small and len(jobs) > 1:
-                ended = ordered_map(run_one, group, pool, SMALL_AT_ONCE)
+                yield from ordered_map(run_one, group, pool, SMALL_AT_ONCE)
             else:
-                ended = (run_one(job, progress=partial(watcher.progressed, job)) for job in group)
-            for outcome in ended:
-                predictor.check()  # that is no fault of one slide's
-                yield outcome
+                yield from (run_one(job, progress=partial(watcher.progressed, job)) for job in group)

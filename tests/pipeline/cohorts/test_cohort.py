@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sbc_wsi
-from sbc_wsi.cohorts import cohort, dispatch
+from sbc_wsi.cohorts import dispatch
 from sbc_wsi.cohorts.discovery import find_jobs, in_shard
 from sbc_wsi.pages.cohort import outliers
 from sbc_wsi.runs.job import Job
@@ -35,18 +35,6 @@ def scheduler():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **options) as cluster:
         yield ["--cluster", cluster.scheduler_address]
-
-
-def test_a_heap_of_small_images_is_run_without_workers(tmp_path, monkeypatch):
-    monkeypatch.setattr(cohort, "FEWEST_IN_A_HEAP", 3)
-    monkeypatch.delattr(cohort, "connect")
-    for name in "ab":
-        small_slide(tmp_path / f"slides/{name}.tif")
-    touch(tmp_path, "slides/empty.png")
-    sbc_wsi.cohort(tmp_path / "slides", tmp_path / "out", cores=2, device="cpu")
-    rows = table(tmp_path / "out")
-    assert {name: row["status"] for name, row in rows.items()} == {"a": "done", "b": "done", "empty": "failed"}
-    assert int(rows["a"]["nuclei"]) == sbc_wsi.load(tmp_path / "out/a").summary["nuclei"] > 0
 
 
 def test_folders_are_searched_in_depth(tmp_path):

@@ -124,6 +124,7 @@ def test_a_dead_worker_is_replaced_and_all_listen_on_loopback(long_run, tmp_path
 
 
 def test_a_slide_that_always_kills_its_worker_fails_alone(tmp_path):
+    """These are small enough to go to the worker in one bundle."""
     slides = [small_slide(tmp_path / f"{name}.tif") for name in ("a", "killer", "z")]
     env = sabotage(tmp_path, "if self.path.stem == 'killer': os.kill(os.getpid(), 9)")
     assert finish(start("cohort", *slides, "-o", tmp_path / "out", env=env))[0] == 1
