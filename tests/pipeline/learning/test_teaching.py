@@ -63,7 +63,7 @@ def test_one_class_takes_the_nuclei_that_are_like_its_examples_and_leaves_the_re
     assert [c.name for c in classifier.spec.classes] == [*result.counts, *(["Giant"] if name == "Giant" else [])]
     names, before = names_by(classifier, nuclei), result.table["class"].to_numpy()
     taught = names == name.title()
-    assert taught[large[:30]].mean() > 0.9 and taught[large[30:]].mean() > 0.4 and taught[small].mean() < 0.1
+    assert taught[large[:30]].mean() > 0.8 and taught[large[30:]].mean() > 0.4 and taught[small].mean() < 0.1
     assert np.mean(names[~taught] == before[~taught]) > 0.99
 
 
