@@ -14,7 +14,7 @@ CLIPPED_SHARE = 1e-4
 
 
 def calibrate(model: Model, tiles: Tensor) -> dict[str, tuple[float, float]]:
-    """The lowest and highest input of each convolution worth quantising, over uint8 `tiles` (n, y, x, 3)."""
+    """The lowest and highest input of each convolution worth quantising, over `tiles` (n, 3, y, x)."""
     network = folded(model).to(tiles.device)
     seen: dict[str, list[Tensor]] = defaultdict(list)
 
@@ -28,6 +28,6 @@ def calibrate(model: Model, tiles: Tensor) -> dict[str, tuple[float, float]]:
         if isinstance(module, nn.Conv2d) and ".attention." not in name:
             module.register_forward_pre_hook(partial(watch, name))
     for batch in tiles.split(4):
-        network.maps(batch.permute(0, 3, 1, 2).float())
+        network.maps(batch)
     extremes = {name: torch.stack(values) for name, values in seen.items()}
     return {name: (min(both.min().item(), 0.0), max(both.max().item(), 1e-6)) for name, both in extremes.items()}

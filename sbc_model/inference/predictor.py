@@ -1,13 +1,14 @@
 """A model made ready on a device, once it is needed."""
 
 import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Self
 
 from ..model import Model
 from ..support.devices import choose_device, cpu_has
 from ..support.errors import UsageError
-from ..support.threads import available_cores
+from ..support.threads import R, T, available_cores, ordered_map, thread_pool
 from .engine import Engine
 
 if TYPE_CHECKING:
@@ -61,6 +62,11 @@ class Predictor:
                 self._engine = starter.submit(self.make_engine)
                 starter.shutdown(wait=False)
             return self._engine
+
+    def each(self, work: Callable[[T], R], images: Iterable[T]) -> Iterator[R]:
+        """`work` of each, in order and several at once: one small image cannot keep the device and the cores busy."""
+        with thread_pool(self.cores, "image") as pool:
+            yield from ordered_map(work, images, pool, self.cores)
 
     def check(self) -> None:
         """Raise what kept the engine from starting, if anything did."""

@@ -30,6 +30,6 @@ def build_network(model: Model) -> SBCUNet3Plus:
 def weights_of(network: SBCUNet3Plus) -> dict[str, np.ndarray]:
     """A copy. Kernels are nearly all of the bytes, and lose nothing that matters in half precision."""
     return {
-        name: (tensor.half() if tensor.ndim == 4 else tensor).cpu().numpy().copy()
+        name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().numpy().copy()
         for name, tensor in network.state_dict().items()
     }

@@ -28,10 +28,12 @@ class Scored(NamedTuple):
 
 
 def score_images(predictor: Predictor, samples: Iterable[Sample]) -> Iterator[Scored]:
-    for sample in samples:
+    def scored(sample: Sample) -> Scored:
         truth = sample.at_scale(predictor.model.spec.mpp)
         found = relabel(predictor, truth)
-        yield Scored(truth, found, score_image(truth, found, predictor.model.class_names))
+        return Scored(truth, found, score_image(truth, found, predictor.model.class_names))
+
+    return predictor.each(scored, samples)
 
 
 def score_model(predictor: Predictor, samples: Iterable[Sample]) -> dict[str, Row]:

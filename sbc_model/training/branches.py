@@ -1,5 +1,6 @@
 """The paper's own measures and pictures, which look at the network's branches before any decoding."""
 
+import itertools
 from dataclasses import replace
 
 import cv2
@@ -7,17 +8,15 @@ import numpy as np
 import torch
 
 from ..datasets.class_bits import class_numbers
-from ..datasets.samples import UNKNOWN, Sample
-from ..inference.tiling import Tile, TileGrid, pad_tile
+from ..datasets.samples import Sample
 from ..model import Model
 from ..network.sbc import Logits
 from ..network.weights import build_network
 from ..scoring.metrics import count_pairs
 from ..spec import TILE, NucleusClass
-from .augment import Crop
-from .batches import Batch, collate
 from .losses import Criterion
 from .recipe import Losses, Recipe
+from .shelf import Shelf
 from .targets import Targets, make_targets
 
 PAPER_LOSS = Recipe(steps=1, losses=Losses(classes=0))
@@ -25,7 +24,7 @@ PAPER_LOSS = Recipe(steps=1, losses=Losses(classes=0))
 
 class Branches:
     def __init__(self, model: Model, device: str | torch.device) -> None:
-        self.model, self.device = model, device
+        self.model, self.device = model, torch.device(device)
         self.network = build_network(model).to(device)
         self.criterion = Criterion(PAPER_LOSS, model.spec.class_names).to(device)
 
@@ -34,15 +33,16 @@ class Branches:
         counts: dict[str, np.ndarray] = {}
         if self.model.class_names != self.model.spec.class_names:  # the branches know nothing of taught classes
             sample = replace(sample, allowed=np.zeros_like(sample.allowed))
-        for row, column in np.ndindex(_grid(sample).shape):
-            logits, targets = self._run(sample, (row, column))
+        shelf, (height, width) = Shelf([sample], self.device), sample.instances.shape
+        for y, x in itertools.product(range(0, height, TILE), range(0, width, TILE)):
+            logits, targets = self._run(shelf, x, y)
             found = self._losses(logits, targets) | (_confusions(logits, targets) if sample.allowed.any() else {})
             counts = {name: value + counts.get(name, 0) for name, value in found.items()}
         return counts
 
     def six_panels(self, truth: Sample, found: Sample) -> dict[str, np.ndarray]:
         """The paper's figure, for the image's first tile."""
-        logits, targets = self._run(truth, (0, 0))
+        logits, targets = self._run(Shelf([truth], self.device), 0, 0)
         truth, found = _first_tile(truth), _first_tile(found)
         shown = np.s_[: truth.rgb.shape[0], : truth.rgb.shape[1]]
         class_map, inside = _class_map(found, self.model.classes), found.instances.astype(np.float32)
@@ -57,14 +57,9 @@ class Branches:
         }
 
     @torch.no_grad()
-    def _run(self, sample: Sample, tile: Tile) -> tuple[Logits, Targets]:
-        grid = _grid(sample)
-        box = grid.box(tile)
-        instances = np.full((TILE, TILE), UNKNOWN, np.int32)
-        instances[: box.height, : box.width] = sample.instances[box.within(grid.bounds)]
-        crop = Crop(pad_tile(sample.rgb[box.within(grid.bounds)]), instances, sample.geometry - (box.x0, box.y0, 0))
-        batch = Batch(*(tensor.to(self.device) for tensor in collate([sample], [crop])))
-        return self.network(batch.rgb.permute(0, 3, 1, 2).float()), make_targets(batch)
+    def _run(self, shelf: Shelf, x: int, y: int) -> tuple[Logits, Targets]:
+        tiles = shelf.cut_upright(0, x, y, TILE).to(self.device)
+        return self.network(tiles.rgb), make_targets(tiles)
 
     def _losses(self, logits: Logits, targets: Targets) -> dict[str, np.ndarray]:
         """Each as its sum over the known pixels, and their number."""
@@ -84,10 +79,6 @@ def _confusions(logits: Logits, targets: Targets) -> dict[str, np.ndarray]:
         predicted = logits.segmentation.argmax(1).cpu().numpy()
         confusions["segmentation branch"] = count_pairs(true[judged], predicted[judged], size)
     return confusions
-
-
-def _grid(sample: Sample) -> TileGrid:
-    return TileGrid(sample.rgb.shape[1], sample.rgb.shape[0], overlap=0)
 
 
 def _first_tile(sample: Sample) -> Sample:

@@ -13,7 +13,8 @@ from ..model import Model
 from ..network.sbc import SBCUNet3Plus
 from ..network.weights import weights_of
 from ..spec import EMBEDDING_SIZE, EMBEDDING_STRIDE, ModelSpec
-from .batches import Batch, BatchMaker
+from .batches import BatchMaker
+from .shelf import Tiles
 from .views import fit_familiar, fit_to_views, view_of
 
 CALIBRATION_TILES = 96
@@ -26,20 +27,21 @@ def finish(spec: ModelSpec, network: SBCUNet3Plus, maker: BatchMaker, most_tiles
     batch = maker.batch(int(min(CALIBRATION_TILES, most_tiles)), np.random.default_rng(recipe.seed))
     fit_embedder(network.eval(), batch)
     model = Model(spec, weights_of(network))
-    model = replace(model, ranges=calibrate(model, batch.rgb.to(device)))
+    model = replace(model, ranges=calibrate(model, batch.rgb))
     shifts = np.array([recipe.class_bias.get(name, 0.0) for name in spec.class_names], np.float32)
     if not recipe.classifier:
         return replace(model, weights={**model.weights, "class_head.bias": model.weights["class_head.bias"] + shifts})
     log.info("Fitting the classifier")
     settings, rng = recipe.classifier, np.random.default_rng(recipe.seed)
     with Predictor(model, device) as predictor:
-        views = [view_of(sample, predictor, settings, rng) for sample in maker.draw(settings.views, rng)]
+        draws = zip(maker.draw(settings.views, rng), rng.spawn(settings.views))
+        views = list(predictor.each(lambda draw: view_of(draw[0], maker, predictor, settings, draw[1]), draws))
     classifier = fit_to_views(views, spec, settings, rng)
     return replace(model, classifier=replace(classifier, bias=classifier.bias + shifts), familiar=fit_familiar(views))
 
 
 @torch.no_grad()
-def fit_embedder(network: SBCUNet3Plus, batch: Batch) -> None:
+def fit_embedder(network: SBCUNet3Plus, batch: Tiles) -> None:
     """Make the embedding the principal components of the network's features at the batch's nuclei."""
     middle = slice(EMBEDDING_STRIDE // 2, None, EMBEDDING_STRIDE)
     in_nucleus = batch.instances[:, middle, middle] > 0
@@ -47,8 +49,8 @@ def fit_embedder(network: SBCUNet3Plus, batch: Batch) -> None:
         in_nucleus[:] = True
     rows = []
     for tiles, chosen in zip(batch.rgb.split(4), in_nucleus.split(4)):
-        features = network.features(tiles.to(network.mean.device).permute(0, 3, 1, 2).float())
-        rows.append(network.embedder.joined(features.embedded).cpu().permute(0, 2, 3, 1)[chosen])
+        features = network.features(tiles)
+        rows.append(network.embedder.joined(features.embedded).permute(0, 2, 3, 1)[chosen].cpu())
     values = torch.cat(rows).double()
 
     mean, spread = values.mean(0), values.std(0)

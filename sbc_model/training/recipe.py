@@ -16,6 +16,7 @@ class Augmentation(Config):
     stretch: float = Field(default=0.15, ge=0, le=1)
     stain: float = Field(default=1.0, ge=0, le=2, description="Strength of stain, contrast and colour changes")
     blur: float = Field(default=0.3, ge=0, le=0.5, description="Share of tiles blurred, and again of tiles sharpened")
+    noise: float = Field(default=0.0, ge=0, le=32, description="The most grain, in levels of 255, on half of the tiles")
     balance: float = Field(
         default=0.0, ge=0, le=1, description="Share of tiles placed on a nucleus of a class drawn evenly"
     )
@@ -33,6 +34,7 @@ class Losses(Config):
     offsets: NonNegativeFloat = 0.0
     points: NonNegativeFloat = 0.0
     distillation: NonNegativeFloat = 0.0
+    features: NonNegativeFloat = 0.0
 
 
 class Absence(Config):
@@ -57,7 +59,7 @@ class ClassifierFit(Config):
 class Recipe(Config):
     start: str | None = Field(default=None, description="A model to start from; without one, a new `network`")
     network: str | None = Field(default=None, description="With `start`, a narrower network that takes over from it")
-    pretrained_encoder: str | None = Field(default=None, description="A timm ResNet on the Hugging Face Hub")
+    pretrained_encoder: str | None = Field(default=None, description="A timm model: a file, or on the Hugging Face Hub")
     teacher: str | None = None
     decoding: Decoding | None = None
     classifier: ClassifierFit | None = None
@@ -88,7 +90,7 @@ class Recipe(Config):
     schedule: Literal["constant", "linear"] = "linear"
     freeze_norms: bool = Field(default=False, description="Keep the batch norms' statistics, for small sets")
     mixed_precision: bool = True
-    compile: bool = Field(default=False, description="torch.compile the loss; needs a C++ compiler")
+    compile: bool = Field(default=False, description="Use torch.compile, which needs a C++ compiler")
     search_weights: tuple[PositiveFloat, ...] = Field(default=(0.3, 0.5, 0.7, 1.0, 1.5, 2.0), min_length=1)
     validations: PositiveInt = 10
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -97,6 +99,6 @@ class Recipe(Config):
     def _is_coherent(self) -> Self:
         if not (self.steps or self.epochs or self.minutes):
             raise ValueError("give a budget: steps, epochs or minutes")
-        if bool(self.teacher) != bool(self.losses.distillation):
-            raise ValueError("teacher and losses.distillation go together")
+        if bool(self.teacher) != bool(self.losses.distillation or self.losses.features):
+            raise ValueError("a teacher goes together with losses.distillation or losses.features")
         return self

@@ -1,30 +1,19 @@
 """The model that a recipe starts from."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import safetensors.torch
 
 from ..model import Model, load_model
-from ..network.sbc import SBCUNet3Plus
 from ..network.weights import build_network, new_network, weights_of
 from ..spec import ModelSpec, NucleusClass
 from ..support.config import load_config
-from ..support.errors import ModelError
 from .batches import BatchMaker
 from .narrowing import narrow
+from .pretrained import load_encoder
 from .recipe import Recipe
 
 NARROWING_TILES = 64
-TIMM_NAMES = {
-    "first.conv": "conv1",
-    "first.norm": "bn1",
-    "second.conv": "conv2",
-    "second.norm": "bn2",
-    "shortcut.conv": "downsample.0",
-    "shortcut.norm": "downsample.1",
-}
 
 
 def starting_model(recipe: Recipe) -> Model:
@@ -57,7 +46,7 @@ def narrowed(model: Model, maker: BatchMaker) -> Model:
         return model
     spec = model.spec.model_copy(update={"architecture": architecture})
     thin, tiles = new_network(spec), maker.batch(NARROWING_TILES, np.random.default_rng(recipe.seed)).rgb
-    narrow(build_network(model), thin, tiles.permute(0, 3, 1, 2).float())
+    narrow(build_network(model), thin, tiles.cpu())
     return Model(spec, weights_of(thin))
 
 
@@ -65,27 +54,5 @@ def _new_model(recipe: Recipe) -> Model:
     spec = load_config(ModelSpec, "networks", recipe.network or "fast")
     network = new_network(spec, recipe.seed)
     if recipe.pretrained_encoder:
-        _load_encoder(network, recipe.pretrained_encoder)
+        load_encoder(network.encoder, recipe.pretrained_encoder)
     return Model(spec, weights_of(network))
-
-
-def _load_encoder(network: SBCUNet3Plus, repository: str) -> None:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        theirs = safetensors.torch.load_file(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # the hub's client raises its own, its HTTP library's and the system's
-        raise ModelError(f"{repository}: cannot be downloaded ({str(error).splitlines()[0]})") from None
-    encoder = network.encoder
-    try:
-        # A narrower network takes the first of the ResNet's channels.
-        ours = encoder.state_dict()
-        encoder.load_state_dict({name: theirs[_timm_name(name)][*map(slice, ours[name].shape)] for name in ours})
-    except (KeyError, RuntimeError):
-        raise ModelError(f"{repository}: not a ResNet of this network's depth and at least its widths") from None
-
-
-def _timm_name(name: str) -> str:
-    if block := re.fullmatch(r"levels\.(\d)\.(\d+)\.(\w+\.\w+)\.(\w+)", name):
-        return f"layer{block[1]}.{int(block[2]) - 1}.{TIMM_NAMES[block[3]]}.{block[4]}"
-    return name.replace("levels.0.conv", "conv1").replace("levels.0.norm", "bn1")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..spec import OFFSET_UNIT
-from .batches import Batch
+from .shelf import Tiles
 
 
 class Targets(NamedTuple):
@@ -28,26 +28,18 @@ class Targets(NamedTuple):
     """The bits of the classes that the pixel may be, or 0."""
 
 
-def make_targets(batch: Batch) -> Targets:
-    rows = batch.instances.clamp(min=0)
-
-    def look_up(table: Tensor) -> Tensor:
-        return table.index_select(0, rows.flatten()).view(rows.shape)
-
-    labelled = batch.instances > 0
-    nucleus = labelled & look_up(batch.outlined)
-    ids = rows * nucleus
-    x, y, area = (look_up(column) for column in batch.geometry.T.contiguous())
-    down, right = (torch.arange(size, device=rows.device) for size in rows.shape[1:])
+def make_targets(tiles: Tiles) -> Targets:
+    nucleus = tiles.outlined
+    ids = tiles.instances * nucleus
     return Targets(
         nucleus=nucleus,
-        point=labelled & ~nucleus,
-        known=nucleus | (batch.instances == 0),
+        point=(tiles.instances > 0) & ~nucleus,
+        known=nucleus | (tiles.instances == 0),
         boundary=_meets_another(ids, 1, background_counts=True),
         crowded=nucleus & _meets_another(ids, 3, background_counts=False),
-        offsets=torch.stack([y - down[:, None], x - right], 1) / OFFSET_UNIT,
-        area=area,
-        allowed=look_up(batch.allowed) * labelled,
+        offsets=tiles.to_centre / OFFSET_UNIT,
+        area=tiles.area,
+        allowed=tiles.allowed,
     )
 
 

@@ -19,7 +19,6 @@ from ..scoring.summary import OVERALL, Row
 from ..spec import ModelSpec
 from ..support.errors import SbcError
 from ..support.locate import DEFAULT_MODEL
-from ..support.threads import available_cores, ordered_map, thread_pool
 from .batches import BatchMaker
 from .checkpoint import Progress, load_checkpoint, save_checkpoint
 from .finishing import finish
@@ -53,7 +52,8 @@ def train(
         if finished:
             log.info("%s is already trained", out)
             return load_model(out)
-        maker = BatchMaker(_strengthened(training, model.spec.class_names, recipe, team), recipe, model.spec.mpp)
+        samples = _strengthened(training, model.spec.class_names, recipe, team)
+        maker = BatchMaker(samples, recipe, model.spec.mpp, team.device)
         model = narrowed(model, maker)
         learner = Learner(model, recipe, team)
         _Training(model.spec, learner, maker, validation, out).run()
@@ -84,8 +84,8 @@ def _strengthened(samples: Sequence[Sample], names: Sequence[str], recipe: Recip
         return samples
     log.info("Finding the nuclei of the images that have no outlines")
     # A new network has no opinion to correct, so the bundled model gives one.
-    with Predictor(load_model(recipe.start or DEFAULT_MODEL), team.device) as start:
-        return [strengthen(sample, start, recipe, names) if is_weak(sample) else sample for sample in samples]
+    with Predictor(load_model(recipe.teacher or recipe.start or DEFAULT_MODEL), team.device) as finder:
+        return list(finder.each(lambda s: strengthen(s, finder, recipe, names) if is_weak(s) else s, samples))
 
 
 def _identity(model: Model, samples: Sequence[Sample]) -> str:
@@ -124,22 +124,20 @@ class _Training:
 
     def run(self) -> None:
         recipe, progress = self.recipe, self.progress
-        started, saved = time.monotonic() - progress.seconds, time.monotonic()
         seeds = ((recipe.seed, self.team.rank, n) for n in itertools.count(progress.step * recipe.accumulate))
-        loaders = 1 if self.team.device.type == "cpu" else available_cores()
-        with thread_pool(loaders, "augment") as pool:
-            batches = ordered_map(self.make_batch, seeds, pool, 2 * loaders)
+        batches, done = map(self.make_batch, seeds), self._done()
+        started, saved = None, time.monotonic()
+        while done < 1:
+            self.losses.append(self.learner.step(itertools.islice(batches, recipe.accumulate), done))
+            started = started or time.monotonic() - progress.seconds  # the first step may spend minutes on compiling
+            progress.step += 1
+            progress.seconds = time.monotonic() - started
             done = self._done()
-            while done < 1:
-                self.losses.append(self.learner.step(itertools.islice(batches, recipe.accumulate), done))
-                progress.step += 1
-                progress.seconds = time.monotonic() - started
-                done = self._done()
-                reached = int(done * self.validations)
-                if done < 1 and (reached > progress.validations or time.monotonic() - saved > CHECKPOINT_SECONDS):
-                    self._record(validate=reached > progress.validations)
-                    progress.validations, saved = reached, time.monotonic()
-                    self._save()
+            reached = int(done * self.validations)
+            if done < 1 and (reached > progress.validations or time.monotonic() - saved > CHECKPOINT_SECONDS):
+                self._record(validate=reached > progress.validations)
+                progress.validations, saved = reached, time.monotonic()
+                self._save()
         self._record(validate=True)
         self._save()
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..datasets.samples import Sample
 from ..inference.classifying import Evidence, embedding_columns
 from ..inference.nuclei import find_in_image
 from ..inference.predictor import Predictor
 from ..model import Classifier
 from ..spec import EMBEDDING_SIZE, EMBEDDING_UNIT, TILE, ClassifierSpec, ModelSpec
-from .augment import random_crop
+from ..support.errors import SbcError
+from .batches import BatchMaker
 from .recipe import ClassifierFit
 from .regression import fit_classifier, inputs_of
 
@@ -34,14 +34,15 @@ class View(NamedTuple):
     """Its area."""
 
 
-def view_of(sample: Sample, predictor: Predictor, settings: ClassifierFit, rng: np.random.Generator) -> View:
-    mpp = predictor.model.spec.mpp
+def view_of(
+    image: int, maker: BatchMaker, predictor: Predictor, settings: ClassifierFit, rng: np.random.Generator
+) -> View:
+    sample, mpp = maker.samples[image], predictor.model.spec.mpp
     side = min(round(min(sample.rgb.shape[:2]) * sample.mpp / mpp), LARGEST_VIEW)
-    crop = random_crop(sample, side, mpp, settings.augmentation, rng)
-    evidence = find_in_image(predictor, crop.rgb).evidence
+    tiles = maker.tiles(np.array([image]), side, settings.augmentation, rng)
+    evidence = find_in_image(predictor, tiles.rgb[0].permute(1, 2, 0).byte().contiguous().cpu().numpy()).evidence
     x, y = (evidence.centres_um / mpp).astype(int).T
-    ids = crop.instances[y, x]
-    return View(evidence, np.where(ids > 0, sample.allowed[ids], 0), (side / TILE) ** 2)
+    return View(evidence, tiles.allowed[0].cpu().numpy()[y, x], (side / TILE) ** 2)
 
 
 def fit_to_views(
@@ -49,6 +50,8 @@ def fit_to_views(
 ) -> Classifier:
     labels = np.concatenate([view.labels for view in views])
     known = labels > 0
+    if not known.any():
+        raise SbcError("the network finds no labelled nucleus to fit the classifier on; train it for longer")
     inputs = np.concatenate([inputs_of(view.evidence, settings.neighbourhoods_um) for view in views])[known]
     # As in the network's training, a view counts for one tile, however large it is.
     importance = np.concatenate([np.full(len(view.labels), 1 / view.tiles) for view in views])[known]

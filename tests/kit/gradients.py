@@ -3,10 +3,8 @@
 import sys
 
 import torch
-from labelled import sample, untrained
+from labelled import sample, tiles_of, untrained
 
-from sbc_model.training.augment import Crop
-from sbc_model.training.batches import collate
 from sbc_model.training.learner import Learner
 from sbc_model.training.recipe import Recipe
 from sbc_model.training.team import join_team
@@ -16,7 +14,7 @@ def head_gradient(seed, team):
     learner, labelled, seen = Learner(untrained(), Recipe(steps=1, mixed_precision=False), team), sample(seed), []
     head = learner.network.boundary_head[0].weight
     learner.optimisers[0].register_step_pre_hook(lambda *_: seen.append(head.grad.clone()))
-    learner.step([collate([labelled], [Crop(labelled.rgb, labelled.instances, labelled.geometry)])], 0.5)
+    learner.step([tiles_of(labelled)], 0.5)
     return seen[0]
 
 

@@ -2,12 +2,14 @@
 
 import cv2
 import numpy as np
+import torch
 import yaml
 from helpers import TINY, TINY_SPEC
 
 from sbc_model.datasets.samples import Sample
 from sbc_model.model import Model
 from sbc_model.network.weights import new_network, weights_of
+from sbc_model.training.shelf import Shelf, Tiles
 
 
 def untrained(spec=TINY_SPEC):
@@ -38,6 +40,13 @@ def sample(seed=0):
     """Nine outlined discs, all of the first class."""
     rgb, instances, _ = discs(seed)
     return Sample("", "", "", rgb, 0.25, instances.astype(np.int32), np.ones(10, int), np.ones(10, bool))
+
+
+def tiles_of(*samples):
+    """Each as it is."""
+    shelf = Shelf(samples, torch.device("cpu"))
+    tiles = [shelf.cut_upright(index, 0, 0, len(one.rgb)) for index, one in enumerate(samples)]
+    return Tiles(*map(torch.cat, zip(*tiles)))
 
 
 def write_manifest(folder):

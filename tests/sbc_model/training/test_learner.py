@@ -7,23 +7,22 @@ import numpy as np
 import pytest
 import torch
 from gradients import head_gradient
-from labelled import sample, untrained
+from labelled import sample, tiles_of, untrained
 
 from sbc_model.datasets.samples import UNKNOWN, Sample
 from sbc_model.training import learner
-from sbc_model.training.augment import Crop
-from sbc_model.training.batches import BatchMaker, collate
+from sbc_model.training.batches import BatchMaker
 from sbc_model.training.recipe import Losses, Recipe
 from sbc_model.training.start import starting_model
+from sbc_model.training.teacher import unexplained
 from sbc_model.training.team import Team
 
 
 def test_accumulated_batches_make_the_same_step_as_one_large_batch():
     recipe = Recipe(steps=1, batch=2, crop=64, freeze_norms=True, mixed_precision=False, losses=Losses(classes=0))
     samples = [sample(0), sample(1)]
-    crops = [Crop(s.rgb, s.instances, s.geometry) for s in samples]
     seen = []
-    for batches in [collate(samples, crops)], [collate([s], [c]) for s, c in zip(samples, crops)]:
+    for batches in [tiles_of(*samples)], [tiles_of(one) for one in samples]:
         model = untrained()
         pupil = learner.Learner(
             model, recipe.model_copy(update={"accumulate": len(batches)}), Team(torch.device("cpu"))
@@ -35,7 +34,7 @@ def test_accumulated_batches_make_the_same_step_as_one_large_batch():
 
 
 def test_a_student_learns_from_its_teacher_alone(tissue):
-    losses = Losses(segmentation=0, boundary=0, classes=0, distillation=1)
+    losses = Losses(segmentation=0, boundary=0, classes=0, distillation=1, features=1)
     recipe = Recipe(steps=1, batch=4, crop=64, teacher="fast", losses=losses)
     unlabelled = Sample(
         "",
@@ -49,10 +48,16 @@ def test_a_student_learns_from_its_teacher_alone(tissue):
     )
     pupil, batch = (
         learner.Learner(starting_model(recipe), recipe, Team(torch.device("cpu"))),
-        BatchMaker([unlabelled], recipe, 0.25)((0,)),
+        BatchMaker([unlabelled], recipe, 0.25, torch.device("cpu"))((0,)),
     )
     history = [pupil.step([batch], 0.1)["loss"].item() for _ in range(12)]
     assert history[-1] < 0.75 * history[0]
+
+
+def test_features_are_explained_by_any_mixture_of_them_and_not_by_noise():
+    teachers, noise = torch.randn(2, 8, 6, 16, 16, generator=torch.Generator().manual_seed(0))
+    mixed = 3 * teachers.cumsum(1).flip(1) + 1
+    assert unexplained(mixed, teachers) < 0.01 and unexplained(noise, teachers) > 0.95
 
 
 @pytest.mark.slow

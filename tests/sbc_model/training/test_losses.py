@@ -3,12 +3,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 from helpers import TINY_SPEC
-from labelled import sample
+from labelled import sample, tiles_of
 
 from sbc_model.datasets.samples import UNKNOWN
 from sbc_model.network.sbc import Logits
-from sbc_model.training.augment import Crop
-from sbc_model.training.batches import collate
 from sbc_model.training.losses import Criterion
 from sbc_model.training.recipe import Losses, Recipe
 from sbc_model.training.targets import make_targets
@@ -18,7 +16,7 @@ EVERY_TERM = Recipe(steps=1, losses=Losses(foreground=1, boundary_dice=1, offset
 
 
 def targets_of(labelled):
-    return make_targets(collate([labelled], [Crop(labelled.rgb, labelled.instances, labelled.geometry)]))
+    return make_targets(tiles_of(labelled))
 
 
 def gradients(labelled, recipe=EVERY_TERM):
@@ -52,7 +50,7 @@ def test_one_of_two_classes_favours_both_alike():
 
 
 def test_a_pixel_is_boundary_when_a_neighbour_has_another_label():
-    instances = np.repeat([[0, 0, 1, 1, 1, 2, 2, 2]], 3, 0).astype(np.int32)
-    targets = targets_of(replace(sample(), rgb=np.zeros((3, 8, 3), np.uint8), instances=instances))
+    instances = np.repeat([[0, 0, 1, 1, 1, 2, 2, 2]], 8, 0).astype(np.int32)
+    targets = targets_of(replace(sample(), rgb=np.zeros((8, 8, 3), np.uint8), instances=instances))
     assert targets.boundary[0, 1].int().tolist() == [0, 1, 1, 0, 1, 1, 0, 0]
     assert (targets.offsets[0, 1, 1, 2:] * 16).tolist() == [1, 0, -1, 1, 0, -1]
