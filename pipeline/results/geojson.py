@@ -10,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from isal import isal_zlib
 
 from sbc_model.spec import NucleusClass
 
@@ -75,6 +76,8 @@ def zip_part(archive: zipfile.ZipFile, geojson: Path, start: int, stop: int) -> 
     """Copy the features between two of a writer's `part_starts` into a collection of their own."""
     name = f"nuclei-{len(archive.filelist) + 1:04d}.geojson"
     with geojson.open("rb") as source, archive.open(name, "w") as part:
+        # zlib would hold a GPU's run back, and zipfile has no other way to be given a compressor.
+        part._compressor = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)  # type: ignore[attr-defined]
         source.seek(start + 1)
         part.write(HEAD)
         while size := min(stop - source.tell(), 2**22):

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
 
 import pyarrow as pa
 
 from sbc_model.inference.predictor import Predictor
 from sbc_model.support.stopwatch import Stopwatch
+from sbc_model.support.threads import ordered_map
 
 from ..results.result import FORMAT_VERSION
 from ..stages.plan import Plan
@@ -34,17 +36,22 @@ def store_blocks(
     plan: Plan,
     resumed: int,
     fresh: Iterable[pa.Table],
+    pool: Executor,
     stopwatch: Stopwatch,
     progress: Progress | None,
 ) -> Iterator[int]:
     """The numbers of the `resumed` blocks that an earlier run left, then of the `fresh` ones as each is saved."""
+
+    def save(numbered: tuple[int, pa.Table]) -> int:
+        with stopwatch.stage("write"):
+            workspace.found.save_durably(*numbered)
+        return numbered[0]
+
     tiles_done = plan.tiles_done()
     if progress:
         progress(tiles_done[resumed], plan.tile_count)
     yield from range(resumed)
-    for number, table in enumerate(fresh, resumed):
-        with stopwatch.stage("write"):
-            workspace.found.save_durably(number, table)
+    for number in ordered_map(save, enumerate(fresh, resumed), pool, ahead=2):  # each waits for the disk
         if progress:
             progress(tiles_done[number + 1], plan.tile_count)
         yield number

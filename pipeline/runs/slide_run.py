@@ -77,7 +77,7 @@ def make_result(
         outlining = pool.submit(stopwatch.timed("write", _store_tissue), staged / TISSUE, tissue, analysed)
         found = stream_blocks(slide, tissue, plan, resumed, predictor, pool, stopwatch)
         found = outside_ink(found, tissue)
-        stored = store_blocks(workspace, plan, resumed, found, stopwatch, progress)
+        stored = store_blocks(workspace, plan, resumed, found, pool, stopwatch, progress)
         classified = classify_blocks(stored, workspace.found, plan, model, scale, pool, stopwatch)
         blocks = inspection.noting(classified)
         blocks = numbered(blocks, regions)
