@@ -34,13 +34,12 @@ class Replay:
 
     def predict(self, tiles: Sequence[np.ndarray], keep: Callable[[int, HostMaps], T], stopwatch: Stopwatch) -> list[T]:
         self.batch_sizes.append(len(tiles))
-        kept = []
-        for index, tile in enumerate(np.stack(tiles)):
-            # A few pixels tell the tiles apart.
-            if (key := tile[8::48, 8::48].tobytes()) not in self.stored:
+        keys = [tile[8::48, 8::48].tobytes() for tile in np.stack(tiles)]  # a few pixels tell the tiles apart
+        for key, tile in zip(keys, tiles):
+            if key not in self.stored:
                 (self.stored[key],) = self.engine.predict([tile], _fixed_point, stopwatch)
-            kept.append(keep(index, self.stored[key]))
-        return kept
+        with stopwatch.stage("blend"):
+            return [keep(index, self.stored[key]) for index, key in enumerate(keys)]
 
     def close(self) -> None:
         self.pool.shutdown()

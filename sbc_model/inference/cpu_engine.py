@@ -43,7 +43,8 @@ class CpuEngine:
         request = self._request()
         with stopwatch.stage("network"):
             outputs = request.infer(tile[None], share_inputs=True, share_outputs=True)
-        return [keep(0, HostMaps(*(values[0] for values in outputs.to_tuple())))]
+        with stopwatch.stage("blend"):
+            return [keep(0, HostMaps(*(values[0] for values in outputs.to_tuple())))]
 
     def _request(self) -> openvino.InferRequest:
         if not hasattr(self.local, "request"):

@@ -29,7 +29,7 @@ class Engine(Protocol):
     def predict(self, tiles: Sequence[np.ndarray], keep: Callable[[int, HostMaps], T], stopwatch: Stopwatch) -> list[T]:
         """What `keep` makes of the index and the maps of each uint8 tile (y, x, 3) of one batch.
 
-        The maps are lent, and may be overwritten once `keep` returns.
+        The maps are lent, and may be overwritten once `keep` returns. Its time counts as blending.
         """
 
     def close(self) -> None: ...

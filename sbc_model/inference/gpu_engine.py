@@ -74,7 +74,8 @@ class GpuEngine:
                 self.launcher.submit(stopwatch.timed("network", tray.send)).result()
                 tray.wait()
             by_tile = zip(*(buffer.host.numpy()[: len(tiles)] for buffer in tray.maps))
-            return [keep(index, HostMaps(*maps)) for index, maps in enumerate(by_tile)]
+            with stopwatch.stage("blend"):
+                return [keep(index, HostMaps(*maps)) for index, maps in enumerate(by_tile)]
         except torch.OutOfMemoryError:
             # A smaller batch could change the last bits, so the result would be of two kinds.
             raise SbcError(f"{self.device} ran out of memory; free it, and run the same command again") from None

@@ -62,8 +62,7 @@ def predict_tiles(
         places, pixels = zip(*batch)
 
         def keep(index: int, maps: HostMaps) -> PredictedTile:
-            with stopwatch.stage("blend"):
-                return PredictedTile(pixels[index], fade(grid, places[index], maps))
+            return PredictedTile(pixels[index], fade(grid, places[index], maps))
 
         return engine.predict(pixels, keep, stopwatch)
 
