@@ -17,6 +17,9 @@ from .openvino_runtime import openvino, ops
 
 Range = tuple[float, float]
 
+LARGEST_WEIGHT = 63
+"""Of an int8 kernel. Without VNNI, pairs of products are added in 16 bits, which weights over 64 overflow."""
+
 
 class _Untranslatable(Exception):
     """Says what the translation lacks."""
@@ -188,6 +191,8 @@ def _convolution_layer(layer: nn.Conv2d, x: Any, int8: bool) -> Any:
 def _int8_kernel(weights: np.ndarray) -> Any:
     """Whole numbers times a step for each output channel, which OpenVINO knows for an int8 kernel."""
     largest = np.abs(weights).max((1, 2, 3), keepdims=True)
-    steps = np.maximum(largest, np.float32(1e-8)) / 127
-    whole = ops.constant((weights / steps).round().astype(np.int8))
+    steps = np.maximum(largest, np.float32(1e-8)) / LARGEST_WEIGHT
+    # Each weight makes up for the rounding of those before it. Neighbouring inputs are alike, so the errors cancel.
+    totals = (weights / steps).reshape(len(weights), -1).cumsum(1, np.float64).round()
+    whole = ops.constant(np.diff(totals, prepend=0).reshape(weights.shape).astype(np.int8))
     return ops.multiply(ops.convert(whole, np.float32), steps)

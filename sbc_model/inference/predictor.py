@@ -92,10 +92,9 @@ class Predictor:
 
 def cpu_precision(model: Model, wanted: str) -> str:
     """The fastest format that is no coarser than `wanted` and that this processor has instructions for."""
-    # Without VNNI, sums of int8 products overflow.
-    can_int8 = bool(model.ranges) and cpu_has("avx512vnni", "avxvnni")
+    can_int8 = bool(model.ranges) and cpu_has("avx2")
     if wanted == "int8" and not can_int8:
-        raise UsageError("int8 needs a processor with VNNI and a model from 'sbc-wsi train'")
+        raise UsageError("int8 needs a processor with AVX2 and a model from 'sbc-wsi train'")
     if wanted in ("auto", "int8") and can_int8:
         return "int8"
     return "bfloat16" if wanted != "float32" and cpu_has("avx512bf16") else "float32"

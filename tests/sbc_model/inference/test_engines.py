@@ -39,8 +39,8 @@ def random_tiles(count):
 
 @pytest.mark.parametrize(
     "model",
-    [load_model(), untrained(), variant(offsets=True, cgm="features")],
-    ids=["fast", "plain", "offsets at full resolution"],
+    [load_model(), untrained(), variant(offsets=True, cgm="features"), variant(encoder="convnext", cgm="features")],
+    ids=["fast", "plain", "offsets at full resolution", "convnext"],
 )
 def test_both_engines_compute_what_the_network_that_is_trained_does(model):
     tile = drawing(256, 256, 0, False).rgb
@@ -73,7 +73,7 @@ def test_coarser_numbers_find_the_same_nuclei(precision, used):
     assert not np.array_equal(exact.centres_um, coarse.centres_um)
     assert agreement(exact, coarse, 0.75) > 0.97
     nearest = KDTree(coarse.centres_um).query(exact.centres_um)[1]
-    assert np.mean(classify(model, exact).argmax(1) == classify(model, coarse).argmax(1)[nearest]) > 0.93
+    assert np.mean(classify(model, exact).argmax(1) == classify(model, coarse).argmax(1)[nearest]) > 0.95
     assert np.corrcoef(exact.embeddings.ravel(), coarse.embeddings[nearest].ravel())[0, 1] > 0.97
 
 
