@@ -32,7 +32,7 @@ def test_convolutions_are_translated_with_all_their_options(options):
 @pytest.mark.parametrize(
     ("layer", "name"),
     [
-        (nn.GELU(), "GELU"),
+        (nn.SiLU(), "SiLU"),
         (nn.Conv2d(3, 3, 3, padding=1, padding_mode="reflect"), "reflect"),
         (nn.Conv2d(3, 3, 3, padding="same"), "same"),
         (nn.MaxPool2d(3, ceil_mode=True), "ceil_mode"),

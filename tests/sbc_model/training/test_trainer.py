@@ -20,7 +20,7 @@ from sbc_model.training.recipe import Recipe
 from sbc_model.training.start import starting_model
 
 
-@pytest.mark.parametrize("name", ["bundled", "paper", "retrain"])
+@pytest.mark.parametrize("name", ["bundled", "paper", "retrain", "teacher"])
 def test_the_recipes_are_valid(name):
     assert load_config(Recipe, "recipes", name).losses.boundary == 2
 
@@ -156,6 +156,17 @@ def test_an_imagenet_encoder_is_loaded():
     assert all(m.num_batches_tracked > 0 for m in network.encoder.modules() if isinstance(m, torch.nn.BatchNorm2d))
 
 
+@pytest.mark.slow
+def test_the_teachers_encoder_computes_what_timms_convnext_does():
+    timm = pytest.importorskip("timm")
+    recipe = load_config(Recipe, "recipes", "teacher")
+    ours = build_network(starting_model(recipe)).encoder
+    theirs = timm.create_model(recipe.pretrained_encoder.removeprefix("timm/"), pretrained=True).eval()
+    rgb = torch.randn(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+    expected = theirs.stages[3].downsample[0](theirs.stages[:3](theirs.stem(rgb)))
+    torch.testing.assert_close(ours(rgb)[-1], expected, atol=0.02, rtol=0.02)
+
+
 def test_a_class_bias_shifts_that_class_alone(tmp_path, labelled_set):
     def bias(name, **changes):
         trained = sbc_wsi.train(out=tmp_path / name, data=labelled_set, config=write_recipe(tmp_path, **changes))
@@ -188,6 +199,12 @@ def test_a_users_own_sets_train_with_no_recipe_and_name_their_classes(cli, tmp_p
     said = cli("train", "--data", sets[0], "--data", sets[1], "-o", "m", "--minutes", 0.001)
     assert said.status == 0 and "Training on 2 images" in said.err
     assert load_model("m").class_names == ["Dark", "Pale"]
+
+
+def test_a_network_that_finds_nothing_gets_no_classifier_and_says_why(cli, tmp_path, labelled_set):
+    config = write_recipe(tmp_path, steps=1, decoding={"min_area": 10**6}, classifier={"views": 2})
+    said = cli("train", "--data", labelled_set, "-o", "m", "--config", config)
+    assert said.status == 1 and "finds no labelled nucleus" in said.err
 
 
 def test_a_recipe_can_ask_for_a_classifier(tmp_path, monkeypatch):
