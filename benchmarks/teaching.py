@@ -54,7 +54,7 @@ def balanced_accuracies(images: Sequence[Known]) -> np.ndarray:
 
 
 def teaching(bench: Bench) -> Iterator[Row]:
-    _, summary = bench.replay(bench.build("million", 24, lambda row, column: row < 16))
+    _, summary = bench.replay(bench.build("million", 24, lambda row, column: row < 22))
     yield from time_teaching(sbc_wsi.load(bench.scratch / summary["name"]), bench.scratch)
     stages = bench.run(bench.duodenum)[1]["timings"]["core_seconds"]
     yield (
