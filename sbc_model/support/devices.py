@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import cv2
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
+from threadpoolctl import threadpool_limits
 
 from .errors import UsageError
 
@@ -112,12 +113,13 @@ def training_dtype(device: "torch.device") -> "torch.dtype":
 
 @contextmanager
 def single_threaded_libraries() -> Iterator[None]:
-    """Our threads already fill the cores; OpenCV's own would only fight them."""
+    """Our threads already fill the cores; those of OpenCV and BLAS would only fight them."""
     before = cv2.getNumThreads(), sys.getswitchinterval()
     sys.setswitchinterval(2e-4)  # by default, a thread that needs the GIL for a moment waits a whole tile's time
     cv2.setNumThreads(1)
     try:
-        yield
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
         cv2.setNumThreads(before[0])
         sys.setswitchinterval(before[1])
