@@ -34,7 +34,7 @@ class Teacher(nn.Module):
 
 def unexplained(pupils: Tensor, teachers: Tensor) -> Tensor:
     """The share of the variance of the teacher's features that the best linear map of the pupil's does not give."""
-    teachers = nn.functional.adaptive_avg_pool2d(teachers, pupils.shape[2:])
+    teachers = nn.functional.adaptive_avg_pool2d(teachers, (pupils.shape[2], pupils.shape[3]))
     x, y = (_standardised(values.permute(0, 2, 3, 1).flatten(0, 2).float()) for values in (pupils, teachers))
     with torch.no_grad():  # at the best map, a small change of it changes nothing
         gram = x.T @ x / len(x) + RIDGE * torch.eye(x.shape[1], device=x.device)
