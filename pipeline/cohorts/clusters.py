@@ -29,6 +29,8 @@ ADDRESS = re.compile(r"\w+://.+|[\w.-]+:\d+")
 DASK_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.limit": "1h",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,  # Dask's own halves the speed of large arrays
 }
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sbc_model.support.threads import available_cores, thread_pool
+
 from ..annotations.examples import Examples, find_examples
 from ..annotations.geojson import read_annotations
 from ..errors import LabelError, UsageError
@@ -16,6 +18,8 @@ from ..results.lookup import Lookup
 from ..results.parquet import polygons_of
 from ..results.result import LABELS, PARQUET, Result, load
 from ..results.table import CENTROID, arrow, centroids
+
+MOST_READERS = 8
 
 log = logging.getLogger("sbc_wsi")
 
@@ -74,8 +78,10 @@ def _outlines(nuclei: Lookup, rows: np.ndarray) -> np.ndarray:
     sizes = [nuclei.file.metadata.row_group(index).num_rows for index in nuclei.groups()]
     starts = np.cumsum([0, *sizes])
     groups = np.searchsorted(starts, rows, "right") - 1
-    outlines = []
-    for index in np.unique(groups).tolist():
+
+    def read(index: int) -> np.ndarray:
         table = nuclei.read_group(index, ["geometry"])
-        outlines.append(polygons_of(table.take(arrow(rows[groups == index] - starts[index]))))
-    return np.concatenate(outlines)
+        return polygons_of(table.take(arrow(rows[groups == index] - starts[index])))
+
+    with thread_pool(min(available_cores(), MOST_READERS), "outlines") as pool:
+        return np.concatenate(list(pool.map(read, np.unique(groups).tolist())))

@@ -1,7 +1,6 @@
 """Finding nuclei by place in a result's table, without reading all of it."""
 
 import os
-import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -19,11 +18,11 @@ from .table import CENTROID, centroids, rows_where
 
 class Lookup:
     def __init__(self, path: Path) -> None:
+        self.source = pa.OSFile(os.fsencode(path))  # as bytes, a path need not be UTF-8
         try:
-            self.file = pq.ParquetFile(pa.OSFile(os.fsencode(path)))  # as bytes, a path need not be UTF-8
+            self.file = pq.ParquetFile(self.source)
         except pa.ArrowInvalid:
             raise ResultError(f"{path}: damaged") from None
-        self.lock = threading.Lock()
         self.bounds = np.array([self._bounds(index) for index in range(self.file.num_row_groups)]).reshape(-1, 4)
         self._recent = lru_cache(16)(self.read_group)
 
@@ -36,8 +35,9 @@ class Lookup:
         return self.file.metadata.row_group(index).column(self.file.schema.names.index(name)).statistics
 
     def read_group(self, index: int, columns: list[str] | None = None) -> pa.Table:
-        with self.lock:
-            return self.file.read_row_group(index, columns, use_threads=False)
+        """With a reader of its own, so that threads can read at once."""
+        reader = pq.ParquetFile(self.source, metadata=self.file.metadata)
+        return reader.read_row_group(index, columns, use_threads=False)
 
     def empty(self) -> pa.Table:
         schema = self.file.schema_arrow
@@ -59,4 +59,4 @@ class Lookup:
         return from_geometry(pa.concat_tables(parts))
 
     def close(self) -> None:
-        self.file.close()
+        self.source.close()
