@@ -12,15 +12,15 @@ clip: 3
 compile: true
 
 shares:
-  consep: 0.18
+  consep: 0.16
   monuseg: 0.14
-  tnbc: 0.02
-  pannuke-sample: 0.045
+  tnbc: 0.035
+  pannuke-sample: 0.04
   brca-m2c: 0.045
   atlas: 0.06
   ocelot: 0.25
   monusac: 0.02
-  tumour: 0.045
+  tumour: 0.05
   epithelium: 0.095
   inflammation: 0.035
   stroma: 0.025

@@ -1,61 +1,46 @@
-absent:
-  Epithelial:
-    instead: Neoplastic
-    mostly: true
-  Neoplastic:
-    instead: Epithelial
-augmentation:
-  balance: 0.2
-  graft: 0.3
-  noise: 8
-  stain: 1.4
-  zoom: 0.25
+# A teacher for the `fast` network, from the same data as `bundled`. It needs a GPU.
+network: teacher
+pretrained_encoder: timm/convnext_tiny.fb_in22k
+steps: 10000
 batch: 64
-class_weights:
-  Dead: 1.5
-classifier:
-  embedding: false
-  penalty: 0.003
-  strays: 0.2
-  views: 400
+optimiser: muon
+learning_rate: 0.0015
+encoder_rate: 0.13
+weight_decay: 0.1
 clip: 3
 compile: true
-crop: 256
-decoding:
-  confidence: 0.76
-  foreground: 0.5
-  min_votes: 40
-  peak_radius: 8
-encoder_rate: 0.13
-label_smoothing: 0.03
-learning_rate: 0.0015
-losses:
-  boundary: 2.0
-  boundary_dice: 0.5
-  classes: 1.0
-  foreground: 0.7
-  offsets: 3.0
-  points: 0.02
-  segmentation: 0.18
-minutes: 4.7
-network: teacher
-optimiser: muon
-pretrained_encoder: /tmp/w/convnext.safetensors
+
 shares:
-  atlas: 0.06
-  brca-m2c: 0.045
   consep: 0.16
-  empty: 0.03
+  monuseg: 0.14
+  tnbc: 0.035
+  pannuke-sample: 0.04
+  brca-m2c: 0.045
+  atlas: 0.06
+  ocelot: 0.25
+  monusac: 0.02
+  tumour: 0.05
   epithelium: 0.095
   inflammation: 0.035
-  monusac: 0.02
-  monuseg: 0.14
-  necrosis: 0.01
-  ocelot: 0.25
-  pannuke-sample: 0.04
   stroma: 0.025
-  tnbc: 0.035
-  tumour: 0.05
-start: null
-validations: 2
-weight_decay: 0.1
+  necrosis: 0.01
+  empty: 0.03
+augmentation: {zoom: 0.25, stain: 1.4, noise: 8, balance: 0.2, graft: 0.3}
+class_weights: {Dead: 1.5}
+label_smoothing: 0.03
+absent:
+  Neoplastic: {instead: Epithelial}
+  Epithelial: {instead: Neoplastic, mostly: true}   # these crops are all tumour, with some stroma
+losses:
+  segmentation: 0.18
+  foreground: 0.7
+  boundary: 2.0
+  boundary_dice: 0.5
+  offsets: 3.0
+  classes: 1.0
+  points: 0.02
+validations: 4
+
+# These apply once the network is trained, and do not change it.
+decoding: {foreground: 0.5, confidence: 0.76, min_votes: 40, peak_radius: 8}
+classifier: {embedding: false, strays: 0.2, penalty: 0.003}

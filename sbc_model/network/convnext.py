@@ -1,4 +1,4 @@
-"""ConvNeXt (Liu et al., 2022): too slow for slides, but its pretrained weights make a better teacher."""
+"""ConvNeXt (Liu et al., 2022): an encoder for teachers, which need not be fast."""
 
 from itertools import pairwise
 
