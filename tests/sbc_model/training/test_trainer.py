@@ -210,7 +210,7 @@ def test_a_network_that_finds_nothing_gets_no_classifier_and_says_why(cli, tmp_p
 def test_a_recipe_can_ask_for_a_classifier(tmp_path, monkeypatch):
     monkeypatch.setattr(finishing, "CALIBRATION_TILES", 8)
     data = write_points(tmp_path / "set", 0, ["Dead", "Epithelial"])  # which the network takes none of them for
-    classifier = {"sure": None, "views": 8, "neighbourhoods_um": [30], "augmentation": {"stain": 0.1, "zoom": 0}}
+    classifier = {"sure": None, "views": 16, "neighbourhoods_um": [30], "augmentation": {"stain": 0.1, "zoom": 0}}
     config = write_recipe(tmp_path, start="fast", network=None, steps=1, freeze_norms=True, classifier=classifier)
     model = sbc_wsi.train(out=tmp_path / "m", data=data, config=config)
     assert load_model(model).classifier.spec.neighbourhoods_um == (30,)
