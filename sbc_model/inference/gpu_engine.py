@@ -59,10 +59,8 @@ class GpuEngine:
         self.inference.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         blank = torch.zeros(self.batch, TILE, TILE, 3, dtype=torch.uint8, device=self.device)
         shapes = [values.shape[1:] for values in self.inference(blank)]
-        trays = [Tray(self.inference, self.device, self.batch, shapes) for _ in range(GPU_TRAYS)]
-        if self.device.type == "cuda":
-            _record(trays, self.device)
-        trays[0].send()
+        trays = [Tray(self.device, self.batch, shapes) for _ in range(GPU_TRAYS)]
+        trays[0].send(self.inference)
         trays[0].wait()
         return trays
 
@@ -71,7 +69,7 @@ class GpuEngine:
         try:
             with stopwatch.stage("network"):
                 np.stack(tiles, out=tray.tiles.host.numpy()[: len(tiles)])
-                self.launcher.submit(stopwatch.timed("network", tray.send)).result()
+                self.launcher.submit(stopwatch.timed("network", tray.send), self.inference).result()
                 tray.wait()
             by_tile = zip(*(buffer.host.numpy()[: len(tiles)] for buffer in tray.maps))
             with stopwatch.stage("blend"):
@@ -101,11 +99,7 @@ class Buffer:
 class Tray:
     """Carries a batch of tiles to the GPU, and their maps back, on a stream of its own beside the network's."""
 
-    def __init__(
-        self, inference: Inference, device: torch.device, batch: int, map_shapes: Sequence[Sequence[int]]
-    ) -> None:
-        self.inference = inference
-        self.graph: torch.cuda.CUDAGraph | None = None
+    def __init__(self, device: torch.device, batch: int, map_shapes: Sequence[Sequence[int]]) -> None:
         self.tiles = Buffer((batch, TILE, TILE, 3), torch.uint8, device)
         self.tiles.host.zero_()
         self.maps = [Buffer((batch, *shape), torch.int16, device) for shape in map_shapes]
@@ -117,17 +111,14 @@ class Tray:
         self.copying.wait_stream(self.computing)  # the buffers' memory may have been in use there
         self.back: Any = torch.cuda.Event(blocking=True) if self.cuda else torch.cpu.Event()
 
-    def compute(self) -> None:
-        for buffer, values in zip(self.maps, self.inference(self.tiles.device)):
-            buffer.device.copy_((values * ONE).round_())
-
-    def send(self) -> None:
+    def send(self, inference: Inference) -> None:
         """Queue the copy there, the network and the copy back, and wait for none of them."""
         with self.backend.stream(self.copying):
             self.tiles.device.copy_(self.tiles.host, non_blocking=self.cuda)
         self.computing.wait_stream(self.copying)
         with self.backend.stream(self.computing):
-            (self.graph.replay if self.graph else self.compute)()
+            for buffer, values in zip(self.maps, inference(self.tiles.device)):
+                buffer.device.copy_((values * ONE).round_())
         self.copying.wait_stream(self.computing)
         with self.backend.stream(self.copying):
             for buffer in self.maps:
@@ -136,13 +127,3 @@ class Tray:
 
     def wait(self) -> None:
         self.back.synchronize()
-
-
-def _record(trays: Sequence[Tray], device: torch.device) -> None:
-    """A CUDA graph launches a whole network at once. The trays take turns, so their graphs share their memory."""
-    with torch.cuda.device(device):
-        memory, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
-        for tray in trays:
-            tray.graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(tray.graph, memory, stream, capture_error_mode="thread_local"):
-                tray.compute()
