@@ -1,4 +1,4 @@
-# The recipe of the bundled `fast` weights; docs/model-card.md has the command and the data.
+# Trains the bundled `fast` weights further; docs/model-card.md has the command and the data.
 start: fast
 network: fast
 steps: 6700

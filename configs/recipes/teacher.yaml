@@ -1,4 +1,4 @@
-# A teacher for the `fast` network, from the same data as `bundled`. It needs a GPU.
+# A teacher for the `fast` network, from the same data as `bundled`. It is meant for a GPU.
 network: teacher
 pretrained_encoder: timm/convnext_tiny.fb_in22k
 steps: 10000
