@@ -12,6 +12,7 @@ import torch
 from torch import fx, nn
 
 from ..spec import TILE
+from ..support.devices import cpu_has
 from ..support.errors import ModelError
 from .openvino_runtime import openvino, ops
 
@@ -19,6 +20,7 @@ Range = tuple[float, float]
 
 LARGEST_WEIGHT = 63
 """Of an int8 kernel. Without VNNI, pairs of products are added in 16 bits, which weights over 64 overflow."""
+AVX2_BYTES = 32
 
 
 class _Untranslatable(Exception):
@@ -111,6 +113,7 @@ LAYERS: dict[type, Callable[[Any, Any], Any]] = {
     nn.PixelShuffle: lambda shuffle, x: ops.depth_to_space(x, "depth_first", shuffle.upscale_factor),
     nn.ReLU: lambda _, x: ops.relu(x),
 }
+POOLING = nn.MaxPool2d, nn.functional.max_pool2d
 
 
 def translate(inference: nn.Module, ranges: Mapping[str, Range]) -> openvino.Model:
@@ -133,12 +136,15 @@ class _Translator(fx.Interpreter):
 
     def _sources(self, node: Any) -> Iterator[fx.Node]:
         """Where a value is made, before any pooling or joining: quantised there, it never travels as floats."""
-        layer = self.fetch_attr(node.target) if node.op == "call_module" else None
-        if node.target in (torch.cat, nn.functional.max_pool2d) or isinstance(layer, nn.MaxPool2d | nn.Identity):
+        if self._kind(node) in (torch.cat, nn.Identity, *POOLING):
             for source in node.all_input_nodes:
                 yield from self._sources(source)
         else:
             yield node
+
+    def _kind(self, node: Any) -> Any:
+        """A layer's class, or else the function."""
+        return type(self.fetch_attr(node.target)) if node.op == "call_module" else node.target
 
     def run_node(self, n: fx.Node) -> Any:
         args, kwargs = self.fetch_args_kwargs_from_env(n)
@@ -149,10 +155,16 @@ class _Translator(fx.Interpreter):
         if n.op == "get_attr":
             return ops.constant(self.fetch_attr(str(n.target)).numpy())
         try:
-            value = self._layer(str(n.target), args[0]) if n.op == "call_module" else _operate(n.target, args, kwargs)
+            if self._kind(n) in POOLING and self.ranges and not cpu_has("avx512f"):
+                value = _in_whole_vectors(lambda x: self._step(n, (x, *args[1:]), kwargs), args[0])
+            else:
+                value = self._step(n, args, kwargs)
         except _Untranslatable as lack:
             raise ModelError(f"this network cannot run on a CPU: its step {n.name} uses {lack}") from None
         return _quantise(value, *self.quantised[n]) if n in self.quantised else value
+
+    def _step(self, n: fx.Node, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        return self._layer(str(n.target), args[0]) if n.op == "call_module" else _operate(n.target, args, kwargs)
 
     def _layer(self, name: str, x: Any) -> Any:
         layer = self.fetch_attr(name)
@@ -171,6 +183,16 @@ def _operate(target: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> A
         return OPERATIONS[target](*args, **kwargs)
     except TypeError:
         raise _Untranslatable(f"the operation {name} with these arguments") from None
+
+
+def _in_whole_vectors(pool: Callable[[Any], Any], x: Any) -> Any:
+    """Pool with spare channels. AVX2 takes ten times as long over bytes that do not fill their last vector."""
+    channels = x.shape[1]
+    spare = -channels % AVX2_BYTES
+    if not spare:
+        return pool(x)
+    widened = ops.pad(x, [0, 0, 0, 0], [0, spare, 0, 0], "constant")
+    return ops.variadic_split(pool(widened), 1, [channels, spare]).output(0)
 
 
 def _quantise(x: Any, low: float, high: float) -> Any:

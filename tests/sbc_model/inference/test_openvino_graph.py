@@ -3,8 +3,12 @@ import pytest
 import torch
 from torch import nn
 
+from sbc_model.inference import openvino_graph
 from sbc_model.inference.openvino_graph import translate
 from sbc_model.inference.openvino_runtime import Runtime
+from sbc_model.model import load_model
+from sbc_model.network.folded import Inference
+from sbc_model.support.devices import cpu_has
 from sbc_model.support.errors import ModelError
 
 
@@ -45,3 +49,17 @@ def test_convolutions_are_translated_with_all_their_options(options):
 def test_what_cannot_be_translated_is_refused_by_name(layer, name):
     with pytest.raises(ModelError, match=name):
         translate(Wrapped(layer), {})
+
+
+@pytest.mark.skipif(not cpu_has("avx2"), reason="int8 needs AVX2")
+def test_pooling_with_spare_channels_changes_no_bit(monkeypatch):
+    model, runtime = load_model(), Runtime(bfloat16=False)
+    tile = np.random.default_rng(0).integers(0, 256, (1, 256, 256, 3), np.uint8)
+    maps, padded = [], []
+    for has_avx512 in (False, True):
+        monkeypatch.setattr(openvino_graph, "cpu_has", lambda _, answer=has_avx512: answer)
+        graph = translate(Inference(model), model.ranges)
+        padded.append(any(step.get_type_name() == "Pad" for step in graph.get_ops()))
+        maps.append(runtime.request(runtime.compile(graph)).infer(tile).to_tuple())
+    assert padded == [True, False]
+    np.testing.assert_equal(*maps)
