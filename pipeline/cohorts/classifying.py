@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sbc_model.model import load_model
+from sbc_model.support.devices import single_threaded_libraries
 from sbc_model.support.files import PathLike
 from sbc_model.support.locate import as_typed
 
@@ -46,7 +47,7 @@ def classify_results(given: Sequence[Path], out: Path, model: str, overwrite: bo
         ledger.check_way(overwrite)
 
     outcomes: dict[str, Outcome] = {}
-    with one_heap():
+    with single_threaded_libraries(), one_heap():
         for one in found:
             outcomes[one.name] = _classify(one, reclassifier)
             watcher.finished(outcomes[one.name], len(outcomes), len(found))

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sbc_model.support.threads import available_cores, thread_pool
-
 from ..annotations.examples import Examples, find_examples
 from ..annotations.geojson import read_annotations
 from ..errors import LabelError, UsageError
@@ -18,8 +16,6 @@ from ..results.lookup import Lookup
 from ..results.parquet import polygons_of
 from ..results.result import LABELS, PARQUET, Result, load
 from ..results.table import CENTROID, arrow, centroids
-
-MOST_READERS = 8
 
 log = logging.getLogger("sbc_wsi")
 
@@ -78,10 +74,6 @@ def _outlines(nuclei: Lookup, rows: np.ndarray) -> np.ndarray:
     sizes = [nuclei.file.metadata.row_group(index).num_rows for index in nuclei.groups()]
     starts = np.cumsum([0, *sizes])
     groups = np.searchsorted(starts, rows, "right") - 1
-
-    def read(index: int) -> np.ndarray:
-        table = nuclei.read_group(index, ["geometry"])
-        return polygons_of(table.take(arrow(rows[groups == index] - starts[index])))
-
-    with thread_pool(min(available_cores(), MOST_READERS), "outlines") as pool:
-        return np.concatenate(list(pool.map(read, np.unique(groups).tolist())))
+    wanted = np.unique(groups).tolist()
+    tables = zip(wanted, nuclei.read_groups(wanted, ["geometry"]))
+    return np.concatenate([polygons_of(table.take(arrow(rows[groups == at] - starts[at]))) for at, table in tables])

@@ -1,8 +1,8 @@
 """Finding nuclei by place in a result's table, without reading all of it."""
 
 import os
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sbc_model.geometry.box import Box
+from sbc_model.support.threads import available_cores, ordered_map, thread_pool
 
 from ..errors import ResultError
 from .parquet import from_geometry
 from .table import CENTROID, centroids, rows_where
+
+MOST_READERS = 8
 
 
 class Lookup:
@@ -38,6 +41,12 @@ class Lookup:
         """With a reader of its own, so that threads can read at once."""
         reader = pq.ParquetFile(self.source, metadata=self.file.metadata)
         return reader.read_row_group(index, columns, use_threads=False)
+
+    def read_groups(self, indices: Iterable[int], columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """In order, with a few more being read meanwhile."""
+        readers = min(available_cores(), MOST_READERS)
+        with thread_pool(readers, "read") as pool:
+            yield from ordered_map(partial(self.read_group, columns=columns), indices, pool, readers)
 
     def empty(self) -> pa.Table:
         schema = self.file.schema_arrow

@@ -57,7 +57,7 @@ class Colouring:
 
     def pool_probabilities(self) -> np.ndarray:
         lookup, names = self.nuclei.lookup, [PROBABILITY + nucleus_class.name for nucleus_class in self.classes]
-        tables = [lookup.read_group(group, names) for group in lookup.groups()]
+        tables = list(lookup.read_groups(lookup.groups(), names))
         return np.column_stack([np.concatenate([column(t, name) for t in tables])[self.pool] for name in names])
 
     def _show(self, indices: np.ndarray) -> None:

@@ -28,7 +28,7 @@ class Nuclei:
         self.mpp = result.summary["scale"]["mpp_x"]
         self.reach = math.ceil(NUCLEUS_REACH_UM / self.mpp)
         self.tissue_um2 = result.summary["tissue_area_mm2"] * 1e6
-        parts = [_read_dots(lookup.read_group(group, [*CENTROID, "class_id"])) for group in lookup.groups()]
+        parts = [_read_dots(table) for table in lookup.read_groups(lookup.groups(), [*CENTROID, "class_id"])]
         self.x, self.y, self.stored_classes = map(np.concatenate, zip(_read_dots(lookup.empty()), *parts))
         self._starts = np.cumsum([0, *(len(x) for x, _, _ in parts)])
 
