@@ -54,9 +54,11 @@ def train(
             return load_model(out)
         samples = _strengthened(training, model.spec.class_names, recipe, team)
         maker = BatchMaker(samples, recipe, model.spec.mpp, team.device)
+        # By the recipe's seed alone, a model that is trained further would see the very tiles that it has learned.
+        seed = recipe.seed, int(model.network_sha256[:8], 16)
         model = narrowed(model, maker)
         learner = Learner(model, recipe, team)
-        _Training(model.spec, learner, maker, validation, out).run()
+        _Training(model.spec, learner, maker, validation, out).run(seed)
         if team.leads:
             most = max(FEWEST_FINISHING_TILES, FINISHING_SHARE * expected_tiles(recipe, team.device))
             model = finish(model.spec, learner.network, maker, most)
@@ -122,9 +124,9 @@ class _Training:
             log.info("Resuming at step %d", self.progress.step)
         self.losses: list[dict[str, torch.Tensor]] = []
 
-    def run(self) -> None:
+    def run(self, seed: tuple[int, ...]) -> None:
         recipe, progress = self.recipe, self.progress
-        seeds = ((recipe.seed, self.team.rank, n) for n in itertools.count(progress.step * recipe.accumulate))
+        seeds = ((*seed, self.team.rank, n) for n in itertools.count(progress.step * recipe.accumulate))
         batches, done = map(self.make_batch, seeds), self._done()
         started, saved = None, time.monotonic()
         while done < 1:

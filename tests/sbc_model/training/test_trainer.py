@@ -51,6 +51,21 @@ def test_a_resumed_training_ends_with_the_same_weights(tmp_path, labelled_set, m
     assert {"log.jsonl", "curves.png", "recipe.yaml"} < {file.name for file in whole.parent.iterdir()}
 
 
+def test_a_model_that_is_trained_further_sees_new_tiles(tmp_path, labelled_set, monkeypatch):
+    seen = []
+
+    def noting(self, seed, make=BatchMaker.__call__):
+        tiles = make(self, seed)
+        seen.append(tiles.rgb.numpy().tobytes())
+        return tiles
+
+    monkeypatch.setattr(BatchMaker, "__call__", noting)
+    first = sbc_wsi.train(data=labelled_set, config=write_recipe(tmp_path, steps=2), out=tmp_path / "first")
+    further = write_recipe(tmp_path, steps=2, start=str(first))
+    sbc_wsi.train(data=labelled_set, config=further, out=tmp_path / "further")
+    assert len(set(seen)) == len(seen) == 4
+
+
 def test_another_training_never_replaces_a_model_unasked(cli, tmp_path, labelled_set):
     command = ["train", "--data", labelled_set, "-o", "m", "--config", write_recipe(tmp_path)]
     assert cli(*command).status == 0
