@@ -42,5 +42,5 @@ losses:
 validations: 4
 
 # These apply once the network is trained, and do not change it.
-decoding: {foreground: 0.5, confidence: 0.76, min_votes: 40, peak_radius: 8}
+decoding: {foreground: 0.5, confidence: 0.79, min_votes: 40, peak_radius: 8}
 classifier: {embedding: false, strays: 0.2, penalty: 0.003}
