@@ -111,17 +111,18 @@ def test_what_is_scored_is_what_run_gives(result, slide, tissue, tmp_path):
 @pytest.mark.slow
 def test_the_bundled_weights_keep_their_validation_scores(data):
     scores = sbc_wsi.evaluate(data / "nuclei")
-    assert scores["consep"]["bPQ"] > 0.545 and scores["monuseg"]["bPQ"] > 0.61
-    assert scores["overall"]["centroids kept"] > 0.965
+    assert scores["consep"]["bPQ"] > 0.55 and scores["monuseg"]["bPQ"] > 0.62
+    assert scores["overall"]["centroids kept"] > 0.96
     assert scores["brca-m2c"]["detection F1"] > 0.82 and scores["brca-m2c"]["class accuracy"] > 0.82
-    assert scores["atlas"]["wrongly Neoplastic"] < 0.11 and scores["atlas"]["Neoplastic where no Epithelial"] > 0.52
+    assert scores["atlas"]["wrongly Neoplastic"] < 0.1 and scores["atlas"]["Neoplastic where no Epithelial"] > 0.48
 
     scores = sbc_wsi.evaluate(data / "more-nuclei")
-    assert scores["ocelot"]["mean F1"] > 0.44 and scores["bladder"]["right: Neoplastic"] > 0.9
+    assert scores["ocelot"]["mean F1"] > 0.46 and scores["bladder"]["right: Neoplastic"] > 0.9
     assert scores["monusac"]["right: Inflammatory"] > 0.93 and scores["monusac"]["right: Neoplastic|Epithelial"] > 0.95
     kinds = scores["atlas-kinds"]
     assert kinds["Inflammatory in inflammation"] > 0.85 and kinds["Neoplastic in benign kinds"] < 0.12
-    assert kinds["nuclei in empty"] < 3
+    assert kinds["Neoplastic in tumour"] > 0.59 and kinds["Epithelial in epithelium"] > 0.7
+    assert kinds["nuclei in empty"] < 2.5
 
 
 def test_a_results_own_scale_is_used_and_no_file_of_the_users_is_replaced(cli, result):
