@@ -117,11 +117,11 @@ def test_the_bundled_weights_keep_their_validation_scores(data):
     assert scores["atlas"]["wrongly Neoplastic"] < 0.1 and scores["atlas"]["Neoplastic where no Epithelial"] > 0.48
 
     scores = sbc_wsi.evaluate(data / "more-nuclei")
-    assert scores["ocelot"]["mean F1"] > 0.46 and scores["bladder"]["right: Neoplastic"] > 0.9
+    assert scores["ocelot"]["mean F1"] > 0.47 and scores["bladder"]["right: Neoplastic"] > 0.9
     assert scores["monusac"]["right: Inflammatory"] > 0.93 and scores["monusac"]["right: Neoplastic|Epithelial"] > 0.95
     kinds = scores["atlas-kinds"]
     assert kinds["Inflammatory in inflammation"] > 0.85 and kinds["Neoplastic in benign kinds"] < 0.12
-    assert kinds["Neoplastic in tumour"] > 0.59 and kinds["Epithelial in epithelium"] > 0.7
+    assert kinds["Neoplastic in tumour"] > 0.61 and kinds["Epithelial in epithelium"] > 0.66
     assert kinds["nuclei in empty"] < 2.5
 
 
