@@ -44,5 +44,6 @@ validations: 4
 
 # These apply once the network is trained, and do not change it.
 decoding: {foreground: 0.5, confidence: 0.79, min_votes: 40, peak_radius: 8}
-classifier: {embedding: false, strays: 0.2, sure: 0.8, penalty: 0.003}   # with the embedding, it learned the training cases by heart
+# With the embedding, the classifier learned the training cases by heart.
+classifier: {embedding: false, strays: 0.2, sure: 0.8, penalty: 0.003}
 class_bias: {Neoplastic: -0.7, Epithelial: -0.3}

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_origin
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import pydantic
 import yaml
@@ -19,7 +20,10 @@ class Config(pydantic.BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _as_typed(cls, values: Any) -> Any:
-        """Keys and keywords may have any letter case, an empty value is the default, and one item is a list of one."""
+        """Keys and keywords may have any letter case, and one item is a list of one.
+
+        An empty value is the default, unless the setting can be switched off by it.
+        """
         if not isinstance(values, Mapping):
             return values
         tidy = {}
@@ -28,7 +32,7 @@ class Config(pydantic.BaseModel):
             kind = field and get_origin(field.annotation)
             if isinstance(value, str) and kind in (Literal, tuple):
                 value = value.lower() if kind is Literal else (value,)
-            if value is not None or not field:
+            if value is not None or not field or NoneType in get_args(field.annotation):
                 tidy[name] = value
         return tidy
 

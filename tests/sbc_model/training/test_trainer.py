@@ -228,7 +228,8 @@ def test_a_recipe_can_ask_for_a_classifier(tmp_path, monkeypatch):
     classifier = {"sure": None, "views": 16, "neighbourhoods_um": [30], "augmentation": {"stain": 0.1, "zoom": 0}}
     config = write_recipe(tmp_path, start="fast", network=None, steps=1, freeze_norms=True, classifier=classifier)
     model = sbc_wsi.train(out=tmp_path / "m", data=data, config=config)
-    assert load_model(model).classifier.spec.neighbourhoods_um == (30,)
+    spec = load_model(model).classifier.spec
+    assert (spec.neighbourhoods_um, spec.sure) == ((30,), None)
     unseen = write_points(tmp_path / "unseen", 1, ["Dead", "Epithelial"])
     replace(load_model(model), classifier=None).save(tmp_path / "bare.safetensors")
     without, fitted = (
