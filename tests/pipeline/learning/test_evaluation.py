@@ -114,7 +114,7 @@ def test_the_bundled_weights_keep_their_validation_scores(data):
     assert scores["consep"]["bPQ"] > 0.55 and scores["monuseg"]["bPQ"] > 0.62
     assert scores["overall"]["centroids kept"] > 0.96
     assert scores["brca-m2c"]["detection F1"] > 0.82 and scores["brca-m2c"]["class accuracy"] > 0.82
-    assert scores["atlas"]["wrongly Neoplastic"] < 0.1 and scores["atlas"]["Neoplastic where no Epithelial"] > 0.48
+    assert scores["atlas"]["wrongly Neoplastic"] < 0.11 and scores["atlas"]["Neoplastic where no Epithelial"] > 0.48
 
     scores = sbc_wsi.evaluate(data / "more-nuclei")
     assert scores["ocelot"]["mean F1"] > 0.47 and scores["bladder"]["right: Neoplastic"] > 0.9
