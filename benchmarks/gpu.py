@@ -16,7 +16,7 @@ from sbc_model.inference.gpu_engine import GpuEngine
 from sbc_model.model import load_model
 from sbc_model.spec import TILE
 from sbc_model.support.stopwatch import Stopwatch
-from sbc_wsi.runs.process import one_heap, tune_process
+from sbc_wsi.runs.process import tune_process
 
 from .bench import Bench, Row
 from .gil import share_holding_gil
@@ -74,7 +74,7 @@ def _count_a_batch() -> tuple[int, int]:
 
 def _host_cost(slide: Path) -> str:
     """The first run stores the network's outputs and loads the loops, the second is timed and the third is sampled."""
-    with one_heap(), Replaying() as predictor, tempfile.TemporaryDirectory() as out:
+    with Replaying() as predictor, tempfile.TemporaryDirectory() as out:
         run_with(predictor, slide, Path(out, "first"))
         started = time.process_time()
         summary = run_with(predictor, slide, Path(out, "second")).summary

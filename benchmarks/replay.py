@@ -12,10 +12,10 @@ from sbc_model.inference.maps import HostMaps
 from sbc_model.inference.predictor import Predictor
 from sbc_model.model import load_model
 from sbc_model.spec import ONE
-from sbc_model.support.devices import single_threaded_libraries
 from sbc_model.support.stopwatch import Stopwatch
 from sbc_wsi.results.result import Result
 from sbc_wsi.runs.job import Job
+from sbc_wsi.runs.libraries import tuned_libraries
 from sbc_wsi.runs.lifecycle import run_job
 from sbc_wsi.runs.process import tune_process
 from sbc_wsi.settings import Settings
@@ -59,7 +59,7 @@ class Replaying(Predictor):
 
 
 def run_with(predictor: Predictor, slide: Path, out: Path) -> Result:
-    with single_threaded_libraries():
+    with tuned_libraries():
         outcome = run_job(Job(slide, slide.stem), out, Settings(), predictor, True)
     return outcome.result or sys.exit(str(outcome.error))
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sbc_model.model import load_model
-from sbc_model.support.devices import single_threaded_libraries
 from sbc_model.support.files import PathLike
 from sbc_model.support.locate import as_typed
 
@@ -14,7 +13,7 @@ from ..results.finding import Found, Results, find_results, given_folders, is_on
 from ..results.result import Result, load
 from ..results.roster import Member, read_roster
 from ..runs.job import Job, Outcome, failure
-from ..runs.process import one_heap
+from ..runs.libraries import tuned_libraries
 from ..runs.progress import Watcher
 from ..runs.reclassifying import Reclassifier
 from .ledger import Ledger
@@ -47,7 +46,7 @@ def classify_results(given: Sequence[Path], out: Path, model: str, overwrite: bo
         ledger.check_way(overwrite)
 
     outcomes: dict[str, Outcome] = {}
-    with single_threaded_libraries(), one_heap():
+    with tuned_libraries():
         for one in found:
             outcomes[one.name] = _classify(one, reclassifier)
             watcher.finished(outcomes[one.name], len(outcomes), len(found))

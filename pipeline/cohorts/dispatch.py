@@ -10,15 +10,16 @@ from pathlib import Path
 from distributed import Future, KilledWorker, get_worker
 
 from sbc_model.inference.predictor import Predictor
-from sbc_model.support.devices import count_gpus, single_threaded_libraries
+from sbc_model.support.devices import count_gpus
 from sbc_model.support.locate import find_model
 
 from ..errors import SlideError
 from ..readers.files import companions, is_small_image
 from ..runs.in_process import run_jobs
 from ..runs.job import Job, Outcome, failure
+from ..runs.libraries import tuned_libraries
 from ..runs.predictor import make_predictor
-from ..runs.process import one_heap, tune_process
+from ..runs.process import tune_process
 from ..runs.progress import Watcher
 from ..settings import Settings
 from .clusters import Workforce
@@ -95,7 +96,7 @@ _loading = threading.Lock()
 def _work(jobs: list[Job], out: Path, settings: Settings, overwrite: bool) -> list[Outcome]:
     """Runs on a worker."""
     tune_process()
-    with single_threaded_libraries(), one_heap():
+    with tuned_libraries():
         with _loading:
             predictor = _predictor(settings, find_model(settings.model).stat().st_mtime_ns)
         return list(run_jobs(jobs, out, settings, predictor, overwrite, Watcher()))

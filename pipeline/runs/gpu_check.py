@@ -17,7 +17,7 @@ from sbc_model.inference.nuclei import PredictedTile, predict_tiles
 from sbc_model.inference.predictor import Predictor
 from sbc_model.inference.tiling import TileGrid
 from sbc_model.spec import TILE
-from sbc_model.support.devices import choose_device, single_threaded_libraries
+from sbc_model.support.devices import choose_device
 from sbc_model.support.files import PathLike
 from sbc_model.support.stopwatch import Stopwatch
 
@@ -27,6 +27,7 @@ from ..results.table import CENTROID
 from ..settings import Settings, load_settings
 from .demo_slide import draw_tissue, write_demo_slide
 from .job import Job
+from .libraries import tuned_libraries
 from .lifecycle import run_job
 from .predictor import make_predictor
 from .scenes import by_scene
@@ -76,7 +77,7 @@ def check_gpu(slide: PathLike | None = None, **options: Any) -> GpuCheck:
     on_gpu = settings.model_copy(update={"device": device})
     on_cpu = settings.model_copy(update={"device": "cpu", "precision": "float32"})
     with (
-        single_threaded_libraries(),
+        tuned_libraries(),
         tempfile.TemporaryDirectory() as scratch,
         make_predictor(on_gpu) as gpu,
         make_predictor(on_cpu) as cpu,

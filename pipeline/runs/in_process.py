@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, overload
 
 from sbc_model.inference.predictor import Predictor
-from sbc_model.support.devices import single_threaded_libraries
 from sbc_model.support.files import PathLike, as_paths
 from sbc_model.support.threads import ordered_map, thread_pool
 
@@ -18,10 +17,10 @@ from ..readers.files import is_small_image, slide_name
 from ..results.result import DEFAULT_OUT, Result
 from ..settings import Settings, load_settings
 from .job import Job, Outcome
+from .libraries import tuned_libraries
 from .lifecycle import run_job
 from .naming import refuse_shared_names
 from .predictor import make_predictor
-from .process import one_heap
 from .progress import Watcher
 from .scenes import by_scene
 
@@ -68,8 +67,7 @@ def run_slides(
     jobs = refuse_shared_names(by_scene(files))
     outcomes = []
     with (
-        single_threaded_libraries(),
-        one_heap(),
+        tuned_libraries(),
         make_predictor(settings) as predictor,
         closing(run_jobs(jobs, out, settings, predictor, overwrite, watcher)) as ended,
     ):

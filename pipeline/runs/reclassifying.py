@@ -147,6 +147,6 @@ def _is_as_written(result: Result, name: str) -> bool:
 
 def _reaches(nuclei: Lookup, scale: Scale) -> Iterator[Box]:
     """By row group, where its outlines can lie: no part of one is more than half its length from its centroid."""
-    for index in nuclei.groups():
-        longest_um = column(nuclei.read_group(index, ["perimeter_um"]), "perimeter_um").max()
-        yield Box(*nuclei.bounds[index]).scaled(1, 1).grown(int(longest_um / 2 / min(scale.x, scale.y)) + 2)
+    for bounds, table in zip(nuclei.bounds, nuclei.read_groups(nuclei.groups(), ["perimeter_um"])):
+        longest_um = column(table, "perimeter_um").max()
+        yield Box(*bounds).scaled(1, 1).grown(int(longest_um / 2 / min(scale.x, scale.y)) + 2)

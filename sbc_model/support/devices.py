@@ -1,17 +1,13 @@
-"""Where the network runs, in which number format, and on how many threads."""
+"""Where the network runs, and in which number format."""
 
 import ctypes
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
-from threadpoolctl import threadpool_limits
 
 from .errors import UsageError
 
@@ -109,17 +105,3 @@ def training_dtype(device: "torch.device") -> "torch.dtype":
     else:
         native = device.type == "cpu" and cpu_has("avx512bf16")
     return torch.bfloat16 if native else torch.float32
-
-
-@contextmanager
-def single_threaded_libraries() -> Iterator[None]:
-    """Our threads already fill the cores; those of OpenCV and BLAS would only fight them."""
-    before = cv2.getNumThreads(), sys.getswitchinterval()
-    sys.setswitchinterval(2e-4)  # by default, a thread that needs the GIL for a moment waits a whole tile's time
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        cv2.setNumThreads(before[0])
-        sys.setswitchinterval(before[1])
