@@ -46,7 +46,7 @@ STANDARD_CLASSES = (
 class Architecture(Config):
     """The shape of the network. Widths run from the finest level to the coarsest."""
 
-    encoder: Literal["plain", "resnet", "convnext"]
+    encoder: Literal["plain", "resnet"]
     encoder_widths: tuple[PositiveInt, ...] = Field(min_length=2, max_length=5)
     encoder_depth: PositiveInt = 2
     skip_widths: tuple[PositiveInt, ...] = Field(min_length=1)

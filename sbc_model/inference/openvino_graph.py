@@ -52,11 +52,6 @@ def _pooling_layer(pool: nn.MaxPool2d, x: Any) -> Any:
     return _max_pool(x, **{name: getattr(pool, name) for name in pool.__constants__})
 
 
-def _layer_norm(norm: nn.LayerNorm, x: Any) -> Any:
-    standard = ops.mvn(x, np.arange(-norm.weight.ndim, 0), True, norm.eps, "inside_sqrt")
-    return ops.add(ops.multiply(standard, norm.weight.numpy()), norm.bias.numpy())
-
-
 def _channels(x: Any, index: Any) -> Any:
     match index:
         case (slice(start=None, stop=None, step=None), slice(step=None) as channels):
@@ -105,10 +100,7 @@ OPERATIONS: dict[Any, Callable[..., Any]] = {
     nn.functional.max_pool2d: _max_pool,
 }
 LAYERS: dict[type, Callable[[Any, Any], Any]] = {
-    nn.GELU: lambda _, x: ops.gelu(x, "erf"),
     nn.Identity: lambda _, x: x,
-    nn.LayerNorm: _layer_norm,
-    nn.Linear: lambda linear, x: ops.add(ops.matmul(x, linear.weight.numpy(), False, True), linear.bias.numpy()),
     nn.MaxPool2d: _pooling_layer,
     nn.PixelShuffle: lambda shuffle, x: ops.depth_to_space(x, "depth_first", shuffle.upscale_factor),
     nn.ReLU: lambda _, x: ops.relu(x),

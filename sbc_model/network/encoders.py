@@ -1,12 +1,10 @@
 """Encoders: each gives one map a level, and each level has half the resolution of the one before."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 from torch import Tensor, nn
 
 from ..spec import Architecture
-from .convnext import convnext_levels
 from .layers import ConvNorm
 
 
@@ -25,12 +23,14 @@ class Residual(nn.Module):
 
 
 class Encoder(nn.Module):
-    """UNet3+'s plain encoder, which starts at full resolution, a ResNet, at half, or a ConvNeXt, at a quarter."""
+    """UNet3+'s plain encoder, which starts at full resolution, or a ResNet, which starts at half."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.first_stride, build = ENCODERS[architecture.encoder]
+        resnet = architecture.encoder == "resnet"
+        build = _resnet_levels if resnet else _plain_levels
         self.levels = nn.ModuleList(build(architecture.encoder_widths, architecture.encoder_depth))
+        self.first_stride = 2 if resnet else 1
 
     def forward(self, x: Tensor) -> list[Tensor]:
         maps = []
@@ -60,11 +60,3 @@ def _resnet_levels(widths: tuple[int, ...], depth: int) -> list[nn.Module]:
         )
         for level, (inputs, width) in enumerate(pairwise(widths))
     ]
-
-
-ENCODERS: dict[str, tuple[int, Callable[[tuple[int, ...], int], list[nn.Module]]]] = {
-    "plain": (1, _plain_levels),
-    "resnet": (2, _resnet_levels),
-    "convnext": (4, lambda widths, _: convnext_levels(widths)),
-}
-"""The stride of the first level, and what builds the levels from their widths and depth."""

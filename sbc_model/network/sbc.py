@@ -32,11 +32,6 @@ class Features(NamedTuple):
     embedded: list[Tensor]
     """The inner maps that the embedding is made from."""
 
-    @property
-    def coarsest(self) -> Tensor:
-        """The encoder's last map."""
-        return self.embedded[-1]
-
 
 class Maps(NamedTuple):
     """What is blended and decoded. Each ends in (channel, y, x)."""
@@ -105,10 +100,7 @@ class SBCUNet3Plus(nn.Module):
         return self.smoothing(boundary[:, :1].sigmoid())
 
     def maps(self, rgb: Tensor) -> Maps:
-        return self.maps_of(self.features(rgb))
-
-    def maps_of(self, features: Features) -> Maps:
-        logits, embedded = features
+        logits, embedded = self.features(rgb)
         logits = Logits(*(values.float() for values in logits))
         nucleus = 1 - logits.segmentation.softmax(1)[:, :1]
         parting = logits.boundary[:, 1:] if self.architecture.offsets else self.smoothed_boundary(logits.boundary)

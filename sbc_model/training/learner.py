@@ -1,25 +1,22 @@
 """One step of training."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from ..model import Model
-from ..network.sbc import Logits
+from ..model import Model, load_model
+from ..network.folded import folded
+from ..network.sbc import Logits, SBCUNet3Plus
 from ..network.weights import build_network
 from ..support.devices import training_dtype
-from ..support.errors import UsageError
+from ..support.errors import ModelError, UsageError
 from .losses import Criterion
 from .optimisers import make_optimisers, set_learning_rate
 from .recipe import Recipe
 from .shelf import Tiles
 from .targets import make_targets
-from .teacher import Teacher, unexplained
 from .team import Team
-
-M = TypeVar("M", bound=nn.Module)
 
 NORM_MOMENTUM = 0.02
 """Batches are small and of mixed stains, so the norms' statistics average over many."""
@@ -36,10 +33,10 @@ class Learner:
             if isinstance(module, nn.BatchNorm2d):
                 module.momentum = NORM_MOMENTUM
                 module.train(not recipe.freeze_norms)
-        self.teacher = self._on_device(Teacher(recipe.teacher, model)) if recipe.teacher else None
+        self.teacher = self._on_device(_load_teacher(recipe.teacher, model)) if recipe.teacher else None
         self.criterion = Criterion(recipe, model.spec.class_names).to(team.device)
         self.optimisers = make_optimisers(self.network, recipe, self.dtype)
-        self.features, self.make_targets = self.network.features, make_targets
+        self.forward, self.make_targets = self.network.forward, make_targets
         if recipe.compile:
             self._compile()
 
@@ -64,21 +61,23 @@ class Learner:
     def _terms(self, tiles: Tiles) -> dict[str, Tensor]:
         rgb = tiles.rgb.contiguous(memory_format=torch.channels_last)
         with torch.autocast(rgb.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            features = self.features(rgb)
-            taught = self.teacher(rgb) if self.teacher else None
-        logits = Logits(*(values.contiguous() for values in features.logits))
-        terms = self.criterion(logits, self.make_targets(tiles), taught and taught.maps)
-        if taught and self.recipe.losses.features:
-            terms["features"] = unexplained(features.coarsest, taught.coarsest)
-        return terms
+            logits = self.forward(rgb)
+            taught = self.teacher.maps(rgb) if self.teacher else None
+        logits = Logits(*(values.contiguous() for values in logits))
+        return self.criterion(logits, self.make_targets(tiles), taught)
 
     def _compile(self) -> None:
         self.criterion.compile(dynamic=False)
         self.make_targets = torch.compile(make_targets, dynamic=False)
         if self.team.device.type == "cuda":  # on a CPU, the networks' own kernels beat the compiler's
-            self.features = torch.compile(self.features, dynamic=False)
-            if self.teacher:
-                self.teacher.compile(dynamic=False)
+            self.forward = torch.compile(self.forward, dynamic=False)
 
-    def _on_device(self, module: M) -> M:
-        return module.to(self.team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def _on_device(self, network: SBCUNet3Plus) -> SBCUNet3Plus:
+        return network.to(self.team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _load_teacher(name: str, pupil: Model) -> SBCUNet3Plus:
+    teacher = load_model(name)
+    if (teacher.spec.class_names, teacher.spec.mpp) != (pupil.spec.class_names, pupil.spec.mpp):
+        raise ModelError(f"{name}: a teacher needs the same classes and scale as its pupil")
+    return folded(teacher)

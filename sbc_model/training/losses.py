@@ -17,7 +17,7 @@ RULED_OUT = -1e4
 
 
 class Criterion(nn.Module):
-    """Gives each term that the recipe weighs, by name and not yet weighted; `features` is the learner's to add."""
+    """Gives each term that the recipe weighs, by name and not yet weighted."""
 
     bits: Tensor
     class_weights: Tensor
@@ -48,7 +48,7 @@ class Criterion(nn.Module):
             "classes": lambda: self._classes(logits.classes, targets),
             "distillation": lambda: _distillation(logits, odds, taught),
         }
-        return {name: terms[name]() for name in self.weights if name in terms}
+        return {name: terms[name]() for name in self.weights}
 
     def total(self, terms: dict[str, Any]) -> Any:
         return sum(self.weights[name] * value for name, value in terms.items())
@@ -91,7 +91,7 @@ def _distillation(logits: Logits, odds: Tensor, taught: Maps | None) -> Tensor:
     elif logits.boundary.shape[1] == 3:
         loss = loss + 2 * _mean(_distance(logits.boundary[:, 1:], parting), nucleus)
     log_p = _sampled(logits.classes, taught.classes).log_softmax(1)
-    return loss + _mean(-(taught.classes * log_p).sum(1), _sampled(nucleus, taught.classes)) / 2
+    return loss + _mean(-(taught.classes * log_p).sum(1), _sampled(nucleus, taught.classes)) / 4
 
 
 def _sampled(values: Tensor, like: Tensor) -> Tensor:

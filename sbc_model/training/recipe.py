@@ -34,7 +34,6 @@ class Losses(Config):
     offsets: NonNegativeFloat = 0.0
     points: NonNegativeFloat = 0.0
     distillation: NonNegativeFloat = 0.0
-    features: NonNegativeFloat = 0.0
 
 
 class Absence(Config):
@@ -59,7 +58,7 @@ class ClassifierFit(Config):
 class Recipe(Config):
     start: str | None = Field(default=None, description="A model to start from; without one, a new `network`")
     network: str | None = Field(default=None, description="With `start`, a narrower network that takes over from it")
-    pretrained_encoder: str | None = Field(default=None, description="A timm model: a file, or on the Hugging Face Hub")
+    pretrained_encoder: str | None = Field(default=None, description="A timm ResNet, as a file or on the Hub")
     teacher: str | None = None
     decoding: Decoding | None = None
     classifier: ClassifierFit | None = None
@@ -99,6 +98,6 @@ class Recipe(Config):
     def _is_coherent(self) -> Self:
         if not (self.steps or self.epochs or self.minutes):
             raise ValueError("give a budget: steps, epochs or minutes")
-        if bool(self.teacher) != bool(self.losses.distillation or self.losses.features):
-            raise ValueError("a teacher goes together with losses.distillation or losses.features")
+        if bool(self.teacher) != bool(self.losses.distillation):
+            raise ValueError("teacher and losses.distillation go together")
         return self

@@ -86,7 +86,7 @@ def _strengthened(samples: Sequence[Sample], names: Sequence[str], recipe: Recip
         return samples
     log.info("Finding the nuclei of the images that have no outlines")
     # A new network has no opinion to correct, so the bundled model gives one.
-    with Predictor(load_model(recipe.teacher or recipe.start or DEFAULT_MODEL), team.device) as finder:
+    with Predictor(load_model(recipe.start or DEFAULT_MODEL), team.device) as finder:
         return list(finder.each(lambda s: strengthen(s, finder, recipe, names) if is_weak(s) else s, samples))
 
 

@@ -39,8 +39,8 @@ def random_tiles(count):
 
 @pytest.mark.parametrize(
     "model",
-    [load_model(), untrained(), variant(offsets=True, cgm="features"), variant(encoder="convnext", cgm="features")],
-    ids=["fast", "plain", "offsets at full resolution", "convnext"],
+    [load_model(), untrained(), variant(offsets=True, cgm="features")],
+    ids=["fast", "plain", "offsets at full resolution"],
 )
 def test_both_engines_compute_what_the_network_that_is_trained_does(model):
     tile = drawing(256, 256, 0, False).rgb

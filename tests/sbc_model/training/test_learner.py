@@ -14,7 +14,6 @@ from sbc_model.training import learner
 from sbc_model.training.batches import BatchMaker
 from sbc_model.training.recipe import Losses, Recipe
 from sbc_model.training.start import starting_model
-from sbc_model.training.teacher import unexplained
 from sbc_model.training.team import Team
 
 
@@ -34,7 +33,7 @@ def test_accumulated_batches_make_the_same_step_as_one_large_batch():
 
 
 def test_a_student_learns_from_its_teacher_alone(tissue):
-    losses = Losses(segmentation=0, boundary=0, classes=0, distillation=1, features=1)
+    losses = Losses(segmentation=0, boundary=0, classes=0, distillation=1)
     recipe = Recipe(steps=1, batch=4, crop=64, teacher="fast", losses=losses)
     unlabelled = Sample(
         "",
@@ -52,12 +51,6 @@ def test_a_student_learns_from_its_teacher_alone(tissue):
     )
     history = [pupil.step([batch], 0.1)["loss"].item() for _ in range(12)]
     assert history[-1] < 0.75 * history[0]
-
-
-def test_features_are_explained_by_any_mixture_of_them_and_not_by_noise():
-    teachers, noise = torch.randn(2, 8, 6, 16, 16, generator=torch.Generator().manual_seed(0))
-    mixed = 3 * teachers.cumsum(1).flip(1) + 1
-    assert unexplained(mixed, teachers) < 0.01 and unexplained(noise, teachers) > 0.95
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ from sbc_model.training.recipe import Recipe
 from sbc_model.training.start import starting_model
 
 
-@pytest.mark.parametrize("name", ["bundled", "paper", "retrain", "teacher"])
+@pytest.mark.parametrize("name", ["bundled", "paper", "retrain"])
 def test_the_recipes_are_valid(name):
     assert load_config(Recipe, "recipes", name).losses.boundary == 2
 
@@ -169,17 +169,6 @@ def test_training_resumes_after_a_kill(tmp_path, labelled_set):
 def test_an_imagenet_encoder_is_loaded():
     network = build_network(starting_model(Recipe(steps=1, pretrained_encoder="timm/resnet18.a1_in1k")))
     assert all(m.num_batches_tracked > 0 for m in network.encoder.modules() if isinstance(m, torch.nn.BatchNorm2d))
-
-
-@pytest.mark.slow
-def test_the_teachers_encoder_computes_what_timms_convnext_does():
-    timm = pytest.importorskip("timm")
-    recipe = load_config(Recipe, "recipes", "teacher")
-    ours = build_network(starting_model(recipe)).encoder
-    theirs = timm.create_model(recipe.pretrained_encoder.removeprefix("timm/"), pretrained=True).eval()
-    rgb = torch.randn(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
-    expected = theirs.stages[3].downsample[0](theirs.stages[:3](theirs.stem(rgb)))
-    torch.testing.assert_close(ours(rgb)[-1], expected, atol=0.02, rtol=0.02)
 
 
 def test_a_class_bias_shifts_that_class_alone(tmp_path, labelled_set):
