@@ -95,11 +95,19 @@ _loading = threading.Lock()
 
 def _work(jobs: list[Job], out: Path, settings: Settings, overwrite: bool) -> list[Outcome]:
     """Runs on a worker."""
+    _stop_profiler()
     tune_process()
     with tuned_libraries():
         with _loading:
             predictor = _predictor(settings, find_model(settings.model).stat().st_mtime_ns)
         return list(run_jobs(jobs, out, settings, predictor, overwrite, Watcher()))
+
+
+def _stop_profiler() -> None:
+    """Dask samples the stacks of a busy worker. On Python 3.11, that can freeze one whose threads come and go."""
+    worker = get_worker()
+    if profiler := worker.periodic_callbacks.get("profile"):
+        worker.loop.add_callback(profiler.stop)
 
 
 @lru_cache(1)

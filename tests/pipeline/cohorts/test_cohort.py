@@ -1,6 +1,8 @@
 import csv
 import json
 import shutil
+import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -143,6 +145,16 @@ def test_large_slides_go_first(cli, slide, tmp_path, scheduler):
         "cohort", small_slide(tmp_path / "a.tif"), slide, small_slide(tmp_path / "z.tif"), "-o", "out", *scheduler
     )
     assert f"[1/3] {slide}" in said.err
+
+
+def test_dask_samples_no_stacks_while_slides_run(cli, tmp_path, scheduler, monkeypatch):
+    """On Python 3.11, a sample that meets a new thread and the garbage collector freezes the worker."""
+    command = ["cohort", small_slide(tmp_path / "a.tif"), "-o", "out", "--overwrite", *scheduler]
+    assert cli(*command).status == 0
+    samples, sample = [], sys._current_frames
+    monkeypatch.setattr(sys, "_current_frames", lambda: samples.append(threading.current_thread().name) or sample())
+    assert cli(*command, "-o", "again").status == 0
+    assert set(samples) <= {"Profile"}  # from Python 3.12 on, that thread watches the event loop
 
 
 def test_a_dry_run_lists_and_writes_nothing(cli, tmp_path):

@@ -68,6 +68,28 @@ print(json.dumps(states))
         assert states[call] == states["before"], call
 
 
+def test_tuning_the_libraries_beside_a_thread_that_loads_one_does_not_freeze(tmp_path):
+    """With threadpoolctl before 3.7, it does."""
+    script = """
+import _ctypes, ctypes.util, faulthandler, threading
+from sbc_wsi.runs.libraries import tuned_libraries
+
+def load(name):
+    while not done.is_set():
+        _ctypes.dlclose(_ctypes.dlopen(name))
+
+faulthandler.dump_traceback_later(60, exit=True)
+done = threading.Event()
+threading.Thread(target=load, args=[ctypes.util.find_library("resolv")]).start()
+for turn in range(50):
+    with tuned_libraries():
+        pass
+done.set()
+print(turn)
+"""
+    assert printed_by(script, tmp_path) == 49
+
+
 def test_the_command_line_tunes_its_own_process(tmp_path):
     script = f"""
 import contextlib, sys
