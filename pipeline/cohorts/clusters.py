@@ -7,11 +7,12 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask.config
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Status
 from pydantic import PositiveInt
 
 from sbc_model.support.config import Config, load_config
@@ -33,6 +34,8 @@ DASK_SETTINGS = {
     "distributed.admin.system-monitor.interval": "10s",
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,  # Dask's own halves the speed of large arrays
 }
+LOCAL_SETTINGS = {"distributed.deploy.lost-worker-timeout": "1000d"}
+"""By default, Dask gives a worker up for good if it is not there 15 s after a death, though it may just be starting."""
 
 
 class SlurmConfig(Config):
@@ -50,7 +53,7 @@ class Workforce(NamedTuple):
 
 @contextmanager
 def connect(cluster: PathLike | None, workers: int | None, settings: Settings) -> Iterator[Workforce]:
-    watch = None
+    check: Callable[[], None] = _trust
     with ExitStack() as stack:
         stack.enter_context(_environment_restored())
         stack.enter_context(dask.config.set(DASK_SETTINGS))
@@ -60,19 +63,31 @@ def connect(cluster: PathLike | None, workers: int | None, settings: Settings) -
             cores = settings.cores or available_cores()
             settings = settings.model_copy(update={"cores": max(1, cores // workers)})
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
+            stack.enter_context(dask.config.set(LOCAL_SETTINGS))
             target = stack.enter_context(_local_cluster(workers, scratch))
+            check = partial(_require_nanny, target)
         elif ADDRESS.fullmatch(str(cluster)):
             if workers:
                 raise UsageError("--workers does not apply to a running scheduler, which has workers of its own")
             target = str(cluster)
         else:
             watch = stack.enter_context(_slurm_cluster(cluster, workers))
-            target = watch.cluster
+            target, check = watch.cluster, watch.check
         try:
             client = stack.enter_context(Client(target, timeout=10, set_as_default=False))
         except (OSError, ValueError) as error:
             raise SbcError(f"no Dask scheduler answers at {cluster} ({describe(error)})") from None
-        yield Workforce(client, settings, watch.check if watch else lambda: None)
+        yield Workforce(client, settings, check)
+
+
+def _trust() -> None:
+    """Whether workers will come to somebody else's scheduler cannot be told."""
+
+
+def _require_nanny(cluster: LocalCluster) -> None:
+    """A nanny starts its worker again after a death, unless that fails."""
+    if all(nanny.status == Status.closed for nanny in cluster.workers.values()):
+        raise SbcError("a worker died, and no other could be started; run the command again to go on")
 
 
 @contextmanager
