@@ -7,6 +7,7 @@ from typing import NamedTuple
 import hypothesis
 import pytest
 from helpers import drawing, missing, write_slide
+from sabotage import sabotage
 
 import sbc_wsi
 from sbc_wsi.cli import invoke
@@ -14,6 +15,8 @@ from sbc_wsi.cli import invoke
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads would spin on the cores that the other workers need
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -69,7 +72,14 @@ def result(slide):
 def long_run(tmp_path_factory):
     """A slide of 48 blocks, the arguments that run it, and the bytes that it gives undisturbed."""
     folder = tmp_path_factory.mktemp("long")
-    path = write_slide(folder / "long.tif", drawing(4096, 3072, 1, False).rgb, compression="jpeg")
-    (folder / "config.yaml").write_text("block: 512\n")
+    path = write_slide(folder / "long.tif", drawing(1024, 3072, 1, False).rgb, compression="jpeg")
+    (folder / "config.yaml").write_text("block: 256\ncores: 2\n")  # more cores would read all of it ahead
     done = sbc_wsi.run(path, folder, config=folder / "config.yaml")
     return [path, "--config", folder / "config.yaml"], (done.path / "nuclei.geojson").read_bytes()
+
+
+@pytest.fixture
+def slow_disk(tmp_path_factory, monkeypatch):
+    """New processes read slowly, so that even a fast machine leaves the time to stop a long run half way."""
+    for name, value in sabotage(tmp_path_factory.mktemp("site"), "time.sleep(0.02)").items():
+        monkeypatch.setenv(name, value)

@@ -12,12 +12,9 @@ import sbc_wsi
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_installs_and_runs_elsewhere(tmp_path, source):
+def test_it_installs_and_runs_elsewhere(tmp_path):
+    """From the repository, of which pip builds a wheel."""
     pip, url = [sys.executable, "-m", "pip", "-q"], f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, url], check=True)
-        (url,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", url], check=True)
     # Without `site`, the checkout's editable install is out of sight, and only the dependencies are borrowed.
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])}

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -161,6 +162,17 @@ def finish(process, timeout=180):
             left.kill()
     assert "Traceback" not in output, output
     return process.returncode, output
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def torchrun():
+    """The start of a command for two processes. Its port is its own, since tests run side by side."""
+    meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    return [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *meeting]
 
 
 def session_of(process):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import ROOT, blocks_done, missing, require, small_slide, two_scenes, wait_for
+from helpers import ROOT, blocks_done, free_port, missing, require, small_slide, two_scenes, wait_for
 
 import sbc_wsi
 
@@ -19,8 +19,8 @@ pytestmark = pytest.mark.slow
 
 CONFIG = """ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
-SlurmctldPort=16817
-SlurmdPort=16818
+SlurmctldPort={1}
+SlurmdPort={2}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=root
 SlurmdUser=root
@@ -62,7 +62,7 @@ def slurm():
             (folder / part).mkdir()
         (folder / "munge.key").write_bytes(os.urandom(1024))
         (folder / "munge.key").chmod(0o400)
-        (folder / "slurm.conf").write_text(CONFIG.format(folder))
+        (folder / "slurm.conf").write_text(CONFIG.format(folder, free_port(), free_port()))
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "log", "seed")]
         subprocess.run(["munged", f"--socket={folder}/munge.sock", *files], check=True)
@@ -105,7 +105,7 @@ def queue_is_empty():
 
 
 @pytest.mark.parametrize("cause", ["pre-empted", "out of time"])
-def test_an_array_with_a_requeue(slurm, slides, long_run, cause):
+def test_an_array_with_a_requeue(slurm, slides, long_run, slow_disk, cause):
     (long, *config), expected = long_run
     shutil.copy(long, slides)
     homeless = os.environ | {"HOME": "/proc/none", "NUMBA_CACHE_DIR": str(long.parent / "cache")}

@@ -66,6 +66,8 @@ def test_small_pockets_of_stroma_are_tumour_and_large_ones_are_not(analysed):
 @pytest.mark.slow
 def test_a_benign_biopsy_and_a_carcinoma_core(data, tmp_path):
     results = [sbc_wsi.run(data / "slides" / name, tmp_path) for name in ("duodenum-40x.tif", "HE_example.tif")]
+    duodenum = results[0].summary
+    assert duodenum["counts"]["Neoplastic"] < 0.015 * duodenum["nuclei"] and duodenum["tiles"] < 2000
     benign, core = sbc_wsi.analyse(results, tmp_path / "analysis").to_dict("records")
     assert benign["tumour_area_fraction"] < 0.02 and 0.25 < core["tumour_area_fraction"] < 0.75
     assert core["density_Inflammatory_margin_per_mm2"] > 3 * core["density_Inflammatory_tumour_per_mm2"]

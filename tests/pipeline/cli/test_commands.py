@@ -71,10 +71,10 @@ def test_one_bad_slide_does_not_stop_the_others(cli, tmp_path):
     assert sbc_wsi.load("results/last").counts
 
 
-def test_a_terminal_gets_a_bar_with_rate_and_time_left(tmp_path, long_run):
+def test_a_terminal_gets_a_bar_with_rate_and_time_left(tmp_path, slide):
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
-        [*COMMAND, "run", *long_run[0], "-o", tmp_path], stderr=theirs, env=os.environ | {"TERM": "xterm"}
+        [*COMMAND, "run", slide, "-o", tmp_path], stderr=theirs, env=os.environ | {"TERM": "xterm"}
     )
     os.close(theirs)
     shown = b""

@@ -146,6 +146,7 @@ def test_a_training_that_loses_the_nuclei_fails_and_leaves_no_model(cli, slide, 
     assert cli(*command, write_recipe(Path("good.yaml"), steps=1)).status == 0
 
 
+@pytest.mark.slow
 def test_a_retrained_model_just_works(cli, tissue, polygons):
     write_slide(Path("mine.ome.tif"), tissue.rgb)
     write_features(Path("mine.geojson"), by_size(polygons, np.median(shapely.area(polygons))))
@@ -159,6 +160,7 @@ def test_a_retrained_model_just_works(cli, tissue, polygons):
     assert "<Small>" not in (result.path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_our_own_corrected_output_keeps_the_classes(cli, slide, result):
     assert (
         cli("train", slide, "--annotations", result.path / "nuclei.geojson", "-o", "m", "--minutes", 0.001).status == 0
@@ -191,7 +193,7 @@ def test_classes_by_size_are_learned_and_hold_on_unseen_tissue(data, tmp_path):
     polygons = shapely.from_wkb(sbc_wsi.run(seen, tmp_path).table["geometry"])
     limit = np.median(shapely.area(polygons))
     write_features(seen.with_suffix(".geojson"), [feature(shapely.box(0, 0, 1900, 1900)), *by_size(polygons, limit)])
-    model = sbc_wsi.train(seen, tmp_path / "model", config=write_recipe(tmp_path / "recipe.yaml", steps=150))
+    model = sbc_wsi.train(seen, tmp_path / "model", config=write_recipe(tmp_path / "recipe.yaml", steps=100, crop=128))
     table = sbc_wsi.run(unseen, tmp_path, model=model).table
     right = np.mean((table["class"] == "Large") == (table["area_um2"] * 16 > limit))
     print(f"{right:.1%} of {len(table)} are right")

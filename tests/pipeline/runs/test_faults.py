@@ -10,6 +10,7 @@ import time
 import psutil
 import pytest
 from helpers import blocks_done, finish, session_of, small_slide, start, wait_for
+from sabotage import sabotage
 
 import sbc_wsi
 
@@ -35,7 +36,7 @@ def assert_finishes(command, folder, expected):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_sigkill_at_random_moments(long_run, tmp_path, seed):
+def test_sigkill_at_random_moments(long_run, slow_disk, tmp_path, seed):
     (arguments, expected), rng = long_run, random.Random(seed)
     command, folder = ["run", *arguments, "-o", tmp_path], tmp_path / "long"
     for blocks in [*sorted(rng.sample(range(1, 40), 2)), 48]:
@@ -50,7 +51,7 @@ def test_sigkill_at_random_moments(long_run, tmp_path, seed):
 
 @pytest.mark.parametrize("name", ["run", "cohort"])
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
-def test_a_stopped_job_goes_on_from_its_last_block(long_run, tmp_path, name, stop):
+def test_a_stopped_job_goes_on_from_its_last_block(long_run, slow_disk, tmp_path, name, stop):
     arguments, expected = long_run
     command, folder = [name, *arguments, "-o", tmp_path], tmp_path / "long"
     process = start(*command)
@@ -62,7 +63,7 @@ def test_a_stopped_job_goes_on_from_its_last_block(long_run, tmp_path, name, sto
     assert assert_finishes(command, folder, expected)["blocks"]["resumed"] == kept
 
 
-@pytest.mark.parametrize("size", ["300k", "3m"])
+@pytest.mark.parametrize("size", ["100k", "1m"])
 def test_a_full_disk(long_run, tmp_path, size):
     arguments, expected = long_run
     if subprocess.run(
@@ -81,21 +82,11 @@ def test_a_full_disk(long_run, tmp_path, size):
         subprocess.run(["umount", tmp_path], check=True)
 
 
-def test_two_jobs_given_the_same_slide(long_run, tmp_path):
+def test_two_jobs_given_the_same_slide(long_run, slow_disk, tmp_path):
     arguments, expected = long_run
     statuses, outputs = zip(*map(finish, [start("run", *arguments, "-o", tmp_path) for _ in range(2)]))
     assert statuses == (0, 0) and sum("done already" in output for output in outputs) == 1
     assert (tmp_path / "long/nuclei.geojson").read_bytes() == expected
-
-
-def sabotage(tmp_path, code):
-    """The environment in which every process, workers too, runs `code` as it decodes a stored tile."""
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os\nfrom sbc_wsi.readers.tiff import TiffSlide\ndecode = TiffSlide.decode\n"
-        f"def sabotaged(self, level, chunk):\n    {code}\n    return decode(self, level, chunk)\n"
-        "TiffSlide.decode = sabotaged\n"
-    )
-    return {"PYTHONPATH": str(tmp_path)}
 
 
 @pytest.mark.parametrize("death", ["raise MemoryError", "raise SystemExit(3)"])
@@ -103,16 +94,17 @@ def test_a_dead_loader_ends_the_run(long_run, tmp_path, death):
     """Loaders are threads, so that is what can die."""
     arguments, expected = long_run
     command = ["run", *arguments, "-o", tmp_path]
-    loader = "__import__('threading').current_thread().name.startswith('slide')"
-    env = sabotage(tmp_path, f"self._capacity = 0\n    if {loader} and chunk.y0 > 2000: {death}")
+    loader = "threading.current_thread().name.startswith('slide')"
+    env = sabotage(tmp_path, f"if {loader} and chunk.y0 > 2800: {death}")
     assert finish(start(*command, env=env))[0] != 0
     assert not list(tmp_path.glob("long/[!.]*"))
     assert assert_finishes(command, tmp_path / "long", expected)["blocks"]["resumed"] > 0
 
 
-def test_a_dead_worker_is_replaced_and_all_listen_on_loopback(long_run, tmp_path):
+def test_a_dead_worker_is_replaced_and_all_listen_on_loopback(long_run, slow_disk, tmp_path):
     arguments, expected = long_run
-    process = start("cohort", *arguments, "-o", tmp_path)
+    impatient = {"DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT": "10ms"}  # so that any start is a slow one
+    process = start("cohort", *arguments, "-o", tmp_path, env=impatient)
     wait_for(lambda: blocks_done(tmp_path / "long") >= 3)
     members = session_of(process)
     assert {c.laddr.ip for m in members for c in m.net_connections() if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
@@ -121,6 +113,14 @@ def test_a_dead_worker_is_replaced_and_all_listen_on_loopback(long_run, tmp_path
     assert finish(process)[0] == 0
     assert (tmp_path / "long/nuclei.geojson").read_bytes() == expected
     assert sbc_wsi.load(tmp_path / "long").summary["blocks"]["resumed"] >= 3
+
+
+def test_a_worker_that_cannot_be_replaced_ends_the_cohort(tmp_path):
+    """The first worker breaks Dask for those that follow, and dies."""
+    breaking = "import distributed; distributed.Worker.__init__ = None"
+    env = sabotage(tmp_path, f"open(__file__, 'w').write({breaking!r}); os.kill(os.getpid(), 9)")
+    status, output = finish(start("cohort", small_slide(tmp_path / "a.tif"), "-o", tmp_path / "out", env=env))
+    assert status == 1 and "no other could be started" in output
 
 
 def test_a_slide_that_always_kills_its_worker_fails_alone(tmp_path):

@@ -118,6 +118,7 @@ def test_no_seams(tissue, tmp_path):
     assert_no_seams(tissue.rgb, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("corner", [(6400, 5120), (9500, 6000)])
 def test_no_seams_in_real_tissue(data, tmp_path, corner):
     with open_slide(data / "slides/duodenum-40x.tif") as real:

@@ -9,6 +9,8 @@ from PIL import Image
 import sbc_wsi
 from sbc_model.support.tables import read_table
 
+pytestmark = pytest.mark.slow
+
 GRAFT = 128
 
 

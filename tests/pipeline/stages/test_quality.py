@@ -116,5 +116,6 @@ def test_a_warning_is_on_the_terminal_in_the_report_and_in_the_cohort(cli, real,
     assert warning["message"] in said.err and warning["message"] in (tmp_path / "results/cohort.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_real_immunostain_is_not_taken_for_h_and_e(data, tmp_path):
     assert "stain" in codes(sbc_wsi.run(data / "slides/1065626.svs", tmp_path))

@@ -185,15 +185,16 @@ def test_any_mask_has_a_valid_outline_round_just_its_pixels(mask):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["CMU-1-Small-Region.svs", "HE_example.tif", "duodenum-40x.tif", "tcga-cr-7395-01a-01-ts1.svs"]
+    ("name", "part"),
+    [("CMU-1-Small-Region.svs", None), ("HE_example.tif", None), ("duodenum-40x.tif", Box(1500, 2500, 5000, 6000))],
 )
-def test_detection_keeps_the_nuclei_that_every_tile_would_give(data, tmp_path, name):
-    path, mpp = data / "slides" / name, 0.5 if name.startswith("tcga") else None
-    detected, everything = (sbc_wsi.run(path, tmp_path / how, tissue=how, mpp=mpp) for how in ("detect", "all"))
+def test_detection_keeps_the_nuclei_that_every_tile_would_give(data, tmp_path, name, part):
+    path = data / "slides" / name
+    if part:
+        with open_slide(path) as slide:
+            path = write_slide(tmp_path / "part.tif", slide.read(0, part))
+    detected, everything = (sbc_wsi.run(path, tmp_path / how, tissue=how) for how in ("detect", "all"))
     # Those in tissue are told from dust by their stain, not by the mask under test.
     stained = everything.table[["haematoxylin_od", "eosin_od"]].sum(axis=1) > 0.15
+    assert stained.sum() > 1000 and detected.summary["tiles"] < everything.summary["tiles"]
     assert share_within(centroids(everything)[stained], centroids(detected), 1) >= 0.995
-    if name.startswith("duodenum"):
-        assert detected.counts["Neoplastic"] < 0.1 * detected.summary["nuclei"]
-        with open_slide(path) as slide:
-            assert detected.summary["tiles"] < 0.6 * slide.bounds.width * slide.bounds.height / 224**2

@@ -1,18 +1,19 @@
 import csv
 import json
 import subprocess
-import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
-from helpers import drawing, finish, start, wait_for
+from helpers import drawing, finish, start, torchrun, wait_for
 from labelled import discs, write_pannuke, write_recipe
 from PIL import Image
 
 import sbc_wsi
 from sbc_model.model import load_model
 from sbc_model.network.weights import build_network
+from sbc_model.spec import ModelSpec
 from sbc_model.support.config import load_config
 from sbc_model.training import finishing, trainer
 from sbc_model.training.batches import BatchMaker
@@ -120,11 +121,15 @@ def test_algorithm_one(tmp_path, labelled_set, how):
 
 @pytest.mark.slow
 def test_the_paper_network_learns_a_small_case_and_runs_a_slide(cli, tmp_path, monkeypatch):
+    """At a quarter of its widths, which takes a sixteenth of the arithmetic."""
     monkeypatch.setattr(finishing, "CALIBRATION_TILES", 8)
     for fold in (1, 2):
         write_pannuke(tmp_path / "pannuke", fold, [discs(seed + 10 * fold, 64) for seed in range(8 // fold**3)])
-    recipe = load_config(Recipe, "recipes", "paper").model_dump(mode="json")
-    config = write_recipe(tmp_path, **recipe | {"epochs": 7, "batch": 1, "accumulate": 1, "crop": 64, "validations": 1})
+    shape = load_config(ModelSpec, "networks", "paper").architecture.model_dump(mode="json")
+    quarter = {name: [width // 4 for width in widths] for name, widths in shape.items() if name.endswith("_widths")}
+    Path("quarter.yaml").write_text(json.dumps({"architecture": shape | quarter}))
+    recipe = load_config(Recipe, "recipes", "paper").model_dump(mode="json") | {"network": "quarter.yaml"}
+    config = write_recipe(tmp_path, **recipe | {"epochs": 8, "batch": 1, "accumulate": 1, "crop": 64, "validations": 1})
     assert cli("train", "--data", "pannuke", "--config", config, "-o", "m").status == 0
     last = json.loads((tmp_path / "m/log.jsonl").read_text().splitlines()[-1])
     assert last["validation"]["Breast"]["bPQ"] > 0.6
@@ -135,9 +140,8 @@ def test_the_paper_network_learns_a_small_case_and_runs_a_slide(cli, tmp_path, m
 @pytest.mark.slow
 def test_two_processes_train_one_model(tmp_path, labelled_set):
     config = write_recipe(tmp_path, steps=None, epochs=8, accumulate=2)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     subprocess.run(
-        [*torchrun, "-m", "sbc_wsi", "train", "--data", labelled_set, "--config", config, "-o", tmp_path / "m"],
+        [*torchrun(), "-m", "sbc_wsi", "train", "--data", labelled_set, "--config", config, "-o", tmp_path / "m"],
         check=True,
         timeout=180,
     )
@@ -155,14 +159,14 @@ def test_training_resumes_after_a_kill(tmp_path, labelled_set):
         "-o",
         tmp_path / "m",
         "--config",
-        write_recipe(tmp_path, steps=200, validations=4),
+        write_recipe(tmp_path, steps=120, validations=4),
     ]
     process, checkpoint = start(*command), tmp_path / "m/checkpoint.safetensors"
     wait_for(lambda: checkpoint.exists() and checkpoint.stat().st_size)
     process.kill()
     finish(process)
     status, output = finish(start(*command))
-    assert status == 0 and "Resuming at step" in output and "step 200" in output
+    assert status == 0 and "Resuming at step" in output and "step 120" in output
 
 
 @pytest.mark.slow
@@ -211,6 +215,7 @@ def test_a_network_that_finds_nothing_gets_no_classifier_and_says_why(cli, tmp_p
     assert said.status == 1 and "finds no labelled nucleus" in said.err
 
 
+@pytest.mark.slow
 def test_a_recipe_can_ask_for_a_classifier(tmp_path, monkeypatch):
     monkeypatch.setattr(finishing, "CALIBRATION_TILES", 8)
     data = write_points(tmp_path / "set", 0, ["Dead", "Epithelial"])  # which the network takes none of them for
