@@ -81,5 +81,5 @@ def long_run(tmp_path_factory):
 @pytest.fixture
 def slow_disk(tmp_path_factory, monkeypatch):
     """New processes read slowly, so that even a fast machine leaves the time to stop a long run half way."""
-    for name, value in sabotage(tmp_path_factory.mktemp("site"), "time.sleep(0.02)").items():
+    for name, value in sabotage(tmp_path_factory.mktemp("site"), "time.sleep(0.03)").items():
         monkeypatch.setenv(name, value)

@@ -193,7 +193,7 @@ def test_classes_by_size_are_learned_and_hold_on_unseen_tissue(data, tmp_path):
     polygons = shapely.from_wkb(sbc_wsi.run(seen, tmp_path).table["geometry"])
     limit = np.median(shapely.area(polygons))
     write_features(seen.with_suffix(".geojson"), [feature(shapely.box(0, 0, 1900, 1900)), *by_size(polygons, limit)])
-    model = sbc_wsi.train(seen, tmp_path / "model", config=write_recipe(tmp_path / "recipe.yaml", steps=100, crop=128))
+    model = sbc_wsi.train(seen, tmp_path / "model", config=write_recipe(tmp_path / "recipe.yaml", steps=150, crop=128))
     table = sbc_wsi.run(unseen, tmp_path, model=model).table
     right = np.mean((table["class"] == "Large") == (table["area_um2"] * 16 > limit))
     print(f"{right:.1%} of {len(table)} are right")

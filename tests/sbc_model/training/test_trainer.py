@@ -129,7 +129,8 @@ def test_the_paper_network_learns_a_small_case_and_runs_a_slide(cli, tmp_path, m
     quarter = {name: [width // 4 for width in widths] for name, widths in shape.items() if name.endswith("_widths")}
     Path("quarter.yaml").write_text(json.dumps({"architecture": shape | quarter}))
     recipe = load_config(Recipe, "recipes", "paper").model_dump(mode="json") | {"network": "quarter.yaml"}
-    config = write_recipe(tmp_path, **recipe | {"epochs": 8, "batch": 1, "accumulate": 1, "crop": 64, "validations": 1})
+    short = {"epochs": 12, "batch": 1, "accumulate": 1, "crop": 64, "validations": 1}
+    config = write_recipe(tmp_path, **recipe | short | {"freeze_norms": True})  # one small tile gives no statistics
     assert cli("train", "--data", "pannuke", "--config", config, "-o", "m").status == 0
     last = json.loads((tmp_path / "m/log.jsonl").read_text().splitlines()[-1])
     assert last["validation"]["Breast"]["bPQ"] > 0.6
