@@ -4,7 +4,6 @@ import http.client
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import threading
@@ -21,6 +20,7 @@ import pytest
 import shapely
 import tifffile
 import zarr
+from distributed.utils import open_port
 from scipy.spatial import KDTree
 from shapely.geometry import mapping, shape
 
@@ -36,6 +36,8 @@ TINY = Architecture(
     encoder="plain", encoder_widths=(8, 16, 16), skip_widths=(4, 4), decoder_widths=(8, 8), cgm="maps", cgm_width=8
 )
 TINY_SPEC = ModelSpec(architecture=TINY)
+PATIENCE = 600
+"""Seconds after which a wait has failed. It is there for hangs, and must never be met by a slow or busy machine."""
 
 drawing = cache(draw_tissue)
 
@@ -152,11 +154,11 @@ def start(*arguments, env=None, **options):
     )
 
 
-def finish(process, timeout=180):
+def finish(process):
     """Its status and output. It must not hang, show a traceback or leave a process behind."""
     try:
-        output = process.communicate(timeout=timeout)[0]
-        wait_for(lambda: not session_of(process), 20)
+        output = process.communicate(timeout=PATIENCE)[0]
+        wait_for(lambda: not session_of(process), 60)  # one that stays longer is left behind
     finally:
         for left in session_of(process):
             left.kill()
@@ -164,14 +166,9 @@ def finish(process, timeout=180):
     return process.returncode, output
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 def torchrun():
     """The start of a command for two processes. Its port is its own, since tests run side by side."""
-    meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    meeting = ["--master-addr=127.0.0.1", f"--master-port={open_port('127.0.0.1')}"]
     return [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *meeting]
 
 
@@ -186,7 +183,7 @@ def session_of(process):
     return members
 
 
-def wait_for(condition, timeout=120):
+def wait_for(condition, timeout=PATIENCE):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"

@@ -2,7 +2,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from helpers import HOSTILE, require, write_slide
+from helpers import HOSTILE, PATIENCE, require, write_slide
 
 import sbc_wsi
 from sbc_model.model import load_model
@@ -30,6 +30,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=require("chromium"), args=QUIET)
         page, faults = browser.new_page(viewport={"width": 1300, "height": 850}), []
+        page.set_default_timeout(1000 * PATIENCE)
         for event in ("dialog", "pageerror"):
             page.on(event, lambda fault: faults.append(fault))
         page.on("console", lambda m: m.type == "error" and not EXPECTED.search(m.text) and faults.append(m.text))

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, require, small_slide, two_scenes
+from helpers import PATIENCE, ROOT, require, small_slide, two_scenes
 
 import sbc_wsi
 
@@ -57,7 +57,7 @@ def run_groovy(harness, script):
     Path("harness.groovy").write_text(harness)
     command = [require("groovy"), "-cp", ".", "harness.groovy", ROOT / "workflows/qupath" / script]
     java = {"JAVA_HOME": str(Path(require("java")).resolve().parents[1])}
-    return subprocess.check_output(command, text=True, timeout=120, env=os.environ | java).splitlines()
+    return subprocess.check_output(command, text=True, timeout=PATIENCE, env=os.environ | java).splitlines()
 
 
 def test_the_export_has_all_that_may_be_a_label_with_its_measurements(tmp_path, monkeypatch):

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import ROOT, blocks_done, free_port, missing, require, small_slide, two_scenes, wait_for
+from distributed.utils import open_port
+from helpers import PATIENCE, ROOT, blocks_done, missing, require, small_slide, two_scenes, wait_for
 
 import sbc_wsi
 
@@ -46,12 +47,12 @@ SMALL = ["--cpus-per-task=1", "--mem=3G"]
 
 def call(*command, **options):
     return subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=300, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=PATIENCE, **options
     ).stdout.strip()
 
 
 @pytest.fixture(scope="module")
-def slurm():
+def daemons():
     require("slurmctld")
     if os.geteuid():
         missing("root, for Slurm's daemons")
@@ -62,22 +63,28 @@ def slurm():
             (folder / part).mkdir()
         (folder / "munge.key").write_bytes(os.urandom(1024))
         (folder / "munge.key").chmod(0o400)
-        (folder / "slurm.conf").write_text(CONFIG.format(folder, free_port(), free_port()))
+        (folder / "slurm.conf").write_text(CONFIG.format(folder, open_port("127.0.0.1"), open_port("127.0.0.1")))
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "log", "seed")]
         subprocess.run(["munged", f"--socket={folder}/munge.sock", *files], check=True)
-        daemons = [subprocess.Popen(c) for c in (["slurmctld", "-Dc"], ["slurmd", "-DN", "localhost"])]
+        started = [subprocess.Popen(c) for c in (["slurmctld", "-Dc"], ["slurmd", "-DN", "localhost"])]
         try:
-            wait_for(lambda: call("sinfo", "-ho", "%T") == "idle", 60)
+            wait_for(lambda: call("sinfo", "-ho", "%T") == "idle")
             yield
         finally:
-            call("scancel", "--user=root")
-            wait_for(queue_is_empty, 60)
-            for daemon in daemons:
+            for daemon in started:
                 daemon.terminate()
-                daemon.wait(30)
+                daemon.wait(PATIENCE)
             os.kill(int((folder / "munge.pid").read_text()), signal.SIGTERM)
-            wait_for(lambda: not (folder / "munge.pid").exists(), 30)
+            wait_for(lambda: not (folder / "munge.pid").exists())
+
+
+@pytest.fixture
+def slurm(daemons):
+    """A test that fails leaves no job in the way of the next."""
+    yield
+    call("scancel", "--user=root")
+    wait_for(queue_is_empty)
 
 
 @pytest.fixture
@@ -108,7 +115,8 @@ def queue_is_empty():
 def test_an_array_with_a_requeue(slurm, slides, long_run, slow_disk, cause):
     (long, *config), expected = long_run
     shutil.copy(long, slides)
-    homeless = os.environ | {"HOME": "/proc/none", "NUMBA_CACHE_DIR": str(long.parent / "cache")}
+    # Numba passes over a cache that it cannot write for the package's own, where `long_run` has compiled all.
+    homeless = os.environ | {"HOME": "/proc/none", "NUMBA_CACHE_DIR": "/proc/none"}
     job = call(
         "sbatch",
         "--parsable",
@@ -123,7 +131,7 @@ def test_an_array_with_a_requeue(slurm, slides, long_run, slow_disk, cause):
     wait_for(lambda: blocks_done(Path("out/long")) >= 3)
     call(*(["scontrol", "requeue"] if cause == "pre-empted" else ["scancel", "--batch", "--signal=USR1"]), job)
     wait_for(lambda: "BeginTime" in call("squeue", "-ho", "%r"))
-    wait_for(queue_is_empty, 240)
+    wait_for(queue_is_empty)
     assert statuses() == ["done"] * 4
     assert Path("out/long/nuclei.geojson").read_bytes() == expected
     assert sbc_wsi.load("out/long").summary["blocks"]["resumed"] >= 3
@@ -140,7 +148,7 @@ def test_dask_on_slurm(slurm, slides):
     Path("cluster.yaml").write_text(yaml.safe_dump({"jobs": 1, "slurm": cluster["slurm"] | local}))
     call("sbatch", "--wait", ROOT / "workflows/dask_slurm.sh", slides, "out", "cluster.yaml")
     assert statuses() == ["done"] * 3
-    wait_for(queue_is_empty, 60)
+    wait_for(queue_is_empty)
 
 
 def test_a_job_that_slurm_refuses_is_an_error(slurm, slides, cli):
@@ -173,12 +181,12 @@ def test_snakemake(tmp_path, monkeypatch):
         "extension=tif",
         "options=--mpp 0.5",
     ]
-    subprocess.run(command, check=True, timeout=300)
+    subprocess.run(command, check=True, timeout=PATIENCE)
     assert statuses() == ["done"] * 3
     assert [sbc_wsi.load(f"out/{name}").summary["scale"]["mpp_x"] for name in ("b c", "two/scene-2")] == [0.5, 0.25]
 
     Path("out/b c/nuclei.geojson").write_text("corrected")
     small_slide(tmp_path / "slides/b c.tif", seed=1, mpp=None)
-    subprocess.run(command, check=True, timeout=300)
+    subprocess.run(command, check=True, timeout=PATIENCE)
     assert statuses() == ["done"] * 3
     assert [file.read_text() for file in Path("out").rglob("*.kept-*")] == ["corrected"]

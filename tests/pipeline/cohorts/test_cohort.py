@@ -149,8 +149,8 @@ def test_large_slides_go_first(cli, slide, tmp_path, scheduler):
 
 def test_dask_samples_no_stacks_while_slides_run(cli, tmp_path, scheduler, monkeypatch):
     """On Python 3.11, a sample that meets a new thread and the garbage collector freezes the worker."""
-    command = ["cohort", small_slide(tmp_path / "a.tif"), "-o", "out", "--overwrite", *scheduler]
-    assert cli(*command).status == 0
+    command = ["cohort", small_slide(tmp_path / "a.tif"), *scheduler]
+    assert cli(*command, "-o", "first").status == 0
     samples, sample = [], sys._current_frames
     monkeypatch.setattr(sys, "_current_frames", lambda: samples.append(threading.current_thread().name) or sample())
     assert cli(*command, "-o", "again").status == 0

@@ -44,7 +44,8 @@ def printed_by(script, folder):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def test_the_api_leaves_its_host_as_it_found_it(tmp_path):
+def test_the_api_leaves_its_host_as_it_found_it(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # it would hide a change to one thread
     small_slide(tmp_path / "a.tif")
     write_manifest(tmp_path / "set")
     write_recipe(tmp_path)

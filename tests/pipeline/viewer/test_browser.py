@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from helpers import HOSTILE, centroids, serving, wait_for, write_slide
+from helpers import HOSTILE, PATIENCE, centroids, serving, wait_for, write_slide
 from PIL import Image
 
 import sbc_wsi
@@ -23,7 +23,7 @@ ON_SCREEN = """async ([x, y]) => {
 def expect():
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=1000 * PATIENCE)
     return expect
 
 
@@ -56,7 +56,7 @@ def test_measuring_and_hiding(page, hostile, expect):
     with serving(hostile) as server:
         visit(page, server.url.rstrip("/"))
         assert page.inner_text("h1") == HOSTILE
-        wait_for(lambda: pixels_of_colour(page, colour) > 500, 20)
+        wait_for(lambda: pixels_of_colour(page, colour) > 500)
         page.mouse.click(**on_screen(page, place))
         expect(page.locator("#details h2")).to_have_text(f"Nucleus {row['id']}: {row['class']}")
         assert f"Area µm²\t{row['area_um2']:.2f}" in page.inner_text("#details table")
@@ -65,7 +65,7 @@ def test_measuring_and_hiding(page, hostile, expect):
         page.click("#outlines")
         assert pixels_of_colour(page, colour) > 500
         page.locator("#classes input").nth(int(row["class_id"]) - 1).uncheck()
-        wait_for(lambda: pixels_of_colour(page, colour) < 50, 20)
+        wait_for(lambda: pixels_of_colour(page, colour) < 50)
         page.mouse.click(**on_screen(page, place))
         expect(page.locator("#details h2")).to_have_text("No nucleus here")
 
@@ -128,7 +128,7 @@ def test_a_lost_server_is_announced_and_tiles_come_when_it_is_back(page, copy, e
             threading.Thread(target=back.serve_forever).start()
             try:
                 expect(page.locator("#gone")).to_be_hidden()
-                wait_for(lambda: {"slide/0/2/2", "nuclei/0/-2/9/7"} <= asked, 20)
+                wait_for(lambda: {"slide/0/2/2", "nuclei/0/-2/9/7"} <= asked)
             finally:
                 page.goto("about:blank")
                 back.shutdown()
@@ -176,7 +176,7 @@ def test_teaching(page, server, copy, expect):
     assert count == pytest.approx(((places > (300, 400)) & (places < (800, 900))).all(1).sum(), abs=2)
     assert on_screen(page, (0, 0)) == start
     expect(page.locator("#classes")).to_contain_text(f"{count} labelled, ")
-    wait_for(lambda: pixels_of_colour(page, (0, 255, 255)) > 100 * count, 20)
+    wait_for(lambda: pixels_of_colour(page, (0, 255, 255)) > 100 * count)
 
     page.click("#open-gallery")
     expect(page.locator(".card")).to_have_count(8)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import drawing, finish, start, torchrun, wait_for
+from helpers import PATIENCE, drawing, finish, start, torchrun, wait_for
 from labelled import discs, write_pannuke, write_recipe
 from PIL import Image
 
@@ -144,7 +144,7 @@ def test_two_processes_train_one_model(tmp_path, labelled_set):
     subprocess.run(
         [*torchrun(), "-m", "sbc_wsi", "train", "--data", labelled_set, "--config", config, "-o", tmp_path / "m"],
         check=True,
-        timeout=180,
+        timeout=PATIENCE,
     )
     # 8 epochs of 5 images, at 2 processes x 2 batches x 2 tiles a step.
     assert json.loads((tmp_path / "m/log.jsonl").read_text().splitlines()[-1])["step"] == 5
