@@ -158,7 +158,7 @@ def finish(process):
     """Its status and output. It must not hang, show a traceback or leave a process behind."""
     try:
         output = process.communicate(timeout=PATIENCE)[0]
-        wait_for(lambda: not session_of(process), 60)  # one that stays longer is left behind
+        wait_for(lambda: not session_of(process), 20)  # one that stays longer is left behind
     finally:
         for left in session_of(process):
             left.kill()
@@ -166,10 +166,11 @@ def finish(process):
     return process.returncode, output
 
 
-def torchrun():
-    """The start of a command for two processes. Its port is its own, since tests run side by side."""
+def torchrun(*arguments):
+    """Runs a command as two processes. Its port is its own, since tests run side by side."""
     meeting = ["--master-addr=127.0.0.1", f"--master-port={open_port('127.0.0.1')}"]
-    return [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *meeting]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *meeting, *arguments]
+    subprocess.run(command, check=True, timeout=PATIENCE)
 
 
 def session_of(process):

@@ -148,7 +148,7 @@ def test_dask_on_slurm(slurm, slides):
     Path("cluster.yaml").write_text(yaml.safe_dump({"jobs": 1, "slurm": cluster["slurm"] | local}))
     call("sbatch", "--wait", ROOT / "workflows/dask_slurm.sh", slides, "out", "cluster.yaml")
     assert statuses() == ["done"] * 3
-    wait_for(queue_is_empty)
+    wait_for(queue_is_empty, 60)  # a worker that stays longer is left behind
 
 
 def test_a_job_that_slurm_refuses_is_an_error(slurm, slides, cli):

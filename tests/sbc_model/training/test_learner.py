@@ -1,4 +1,3 @@
-import subprocess
 from pathlib import Path
 
 import labelled
@@ -6,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from gradients import head_gradient
-from helpers import PATIENCE, torchrun
+from helpers import torchrun
 from labelled import sample, tiles_of, untrained
 
 from sbc_model.datasets.samples import UNKNOWN, Sample
@@ -55,9 +54,7 @@ def test_a_student_learns_from_its_teacher_alone(tissue):
 
 @pytest.mark.slow
 def test_two_processes_step_by_the_mean_of_their_gradients(tmp_path):
-    subprocess.run(
-        [*torchrun(), Path(labelled.__file__).with_name("gradients.py"), tmp_path], check=True, timeout=PATIENCE
-    )
+    torchrun(Path(labelled.__file__).with_name("gradients.py"), tmp_path)
     alone = [head_gradient(seed, Team(torch.device("cpu"))) for seed in (0, 1)]
     mean, apart = (alone[0] + alone[1]) / 2, torch.dist(*alone)
     first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))

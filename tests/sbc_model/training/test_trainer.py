@@ -1,12 +1,11 @@
 import csv
 import json
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import PATIENCE, drawing, finish, start, torchrun, wait_for
+from helpers import drawing, finish, start, torchrun, wait_for
 from labelled import discs, write_pannuke, write_recipe
 from PIL import Image
 
@@ -141,11 +140,7 @@ def test_the_paper_network_learns_a_small_case_and_runs_a_slide(cli, tmp_path, m
 @pytest.mark.slow
 def test_two_processes_train_one_model(tmp_path, labelled_set):
     config = write_recipe(tmp_path, steps=None, epochs=8, accumulate=2)
-    subprocess.run(
-        [*torchrun(), "-m", "sbc_wsi", "train", "--data", labelled_set, "--config", config, "-o", tmp_path / "m"],
-        check=True,
-        timeout=PATIENCE,
-    )
+    torchrun("-m", "sbc_wsi", "train", "--data", labelled_set, "--config", config, "-o", tmp_path / "m")
     # 8 epochs of 5 images, at 2 processes x 2 batches x 2 tiles a step.
     assert json.loads((tmp_path / "m/log.jsonl").read_text().splitlines()[-1])["step"] == 5
     assert load_model(tmp_path / "m").ranges
